@@ -1,0 +1,10 @@
+from . import data as data
+from . import generators as generators
+from . import metrics as metrics
+from . import tasks as tasks
+from .data import InputError as InputError
+from .harness.leaderboard import leaderboard as leaderboard
+from .harness.leaderboard import trials as trials
+from .harness.runner import run as run
+from .harness.status import status as status
+from .harness.store import load as load

@@ -1,0 +1,27 @@
+"""Schemas, readers and dataset cards, and the plumbing that all layers above share."""
+
+from .card import Analysis, Arm, Card, Variable, card_names
+from .dataset import Dataset, load_dataset
+from .errors import InputError, SynthgridError
+from .kinds import ColumnSpec, Kind
+from .schema import Column, Floats, Ints, Mask, Roles, Schema
+
+__all__ = [
+    "Analysis",
+    "Arm",
+    "Card",
+    "Column",
+    "ColumnSpec",
+    "Dataset",
+    "Floats",
+    "InputError",
+    "Ints",
+    "Kind",
+    "Mask",
+    "Roles",
+    "Schema",
+    "SynthgridError",
+    "Variable",
+    "card_names",
+    "load_dataset",
+]

@@ -1,0 +1,167 @@
+"""A dataset as a spec describes it. Built-in cards have the same form."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pandas as pd
+from pydantic import Field, InstanceOf, model_validator
+
+from .errors import InputError, suggest
+from .kinds import ColumnSpec
+from .settings import Name, Settings, Several, read_yaml
+
+CARD_FOLDER = Path(__file__).parent / "cards"
+PRIMARY = "primary"
+
+
+class Arm(Settings):
+    """Which levels of a column are compared, and whether the model keeps any further arms."""
+
+    column: str
+    treated: Several[Any] = ()
+    control: Several[Any] = ()
+    others: Literal["keep", "omit"] = "keep"
+
+    @classmethod
+    def expand(cls, value: object) -> object:
+        return {"column": value}
+
+
+class Variable(Settings):
+    """A column or, with `value`, the indicator of some of its levels."""
+
+    column: str
+    value: Several[Any] = ()
+
+    @classmethod
+    def expand(cls, value: object) -> object:
+        return {"column": value}
+
+
+class Analysis(Settings):
+    """A model of treated against control. Each model declares which of the keys it takes."""
+
+    model: Any
+    arm: Arm | None = None
+    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    event: Variable | None = None
+    outcome: Variable | None = None
+    time: str | None = None
+    offset: str | None = None
+    covariates: Several[str] = ()
+    strata: Several[str] = ()
+    at: Annotated[float, Field(ge=0)] | None = None
+    family: Literal["gaussian", "binomial", "poisson"] | None = None
+    correlation: Literal["exchangeable", "independence"] | None = None
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The columns that are measured after randomisation, flags before times."""
+        variables = [variable.column for variable in (self.event, self.outcome) if variable]
+        return variables + [name for name in (self.time, self.offset) if name]
+
+    @property
+    def columns(self) -> list[str]:
+        arm = [self.arm.column] if self.arm else []
+        return [*arm, *self.outcomes, *self.covariates, *self.strata]
+
+
+class Card(Settings):
+    """Where a table is, how to read it, and what the study does with its columns."""
+
+    name: Name | None = None
+    use: str | None = None
+    title: str = ""
+    credit: str = ""
+    notes: str = ""
+
+    path: Path | None = None
+    data: InstanceOf[pd.DataFrame] | None = Field(default=None, repr=False)
+    source: str | None = None
+    encoding: str = "utf-8-sig"
+    decimal: Literal[".", ","] | None = None
+    missing: Several[str] | None = None
+    prepare: Any = None
+    where: dict[str, Several[Any]] = Field(default_factory=dict)
+    keep: Several[str] | None = None
+    drop: Several[str] = ()
+    columns: dict[str, ColumnSpec] = Field(default_factory=dict)
+
+    id: Several[str] = ()
+    visit: str | None = None
+    order: str | None = None
+    arm: Arm | None = None
+    strata: Several[str] = ()
+    analysis: Analysis | None = None
+    analyses: dict[Name, Analysis] = Field(default_factory=dict)
+    confounders: Several[str] = ()
+    target: str | None = None
+    sensitive: Several[str] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_built_in(cls, value: Any) -> Any:
+        """`use` starts from a built-in card, and the entry's other keys replace the card's."""
+        if isinstance(value, str):
+            value = {"use": value}
+        if not isinstance(value, Mapping) or value.get("use") is None:
+            return value
+        name = str(value["use"])
+        if name not in card_names():
+            mend = suggest(name, card_names())
+            if Path(name).suffix:
+                mend = f"For a file, write {{path: {name}, arm: ..., analysis: ...}}."
+            raise InputError(f"unknown dataset '{name}'. {mend}")
+        base = dict(_card_settings(name))
+        if "analysis" in value or "analyses" in value:
+            base = {key: base[key] for key in base.keys() - {"analysis", "analyses"}}
+        return {"name": name, **base, **value}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(origin is not None for origin in (self.path, self.data, self.source)) != 1:
+            raise ValueError("give one of `path` (a file), `data` (a DataFrame) or `use` (a card)")
+        if self.name is None and self.path is None:
+            raise ValueError("give the dataset a `name`")
+        if self.analysis and self.analyses:
+            raise ValueError("give `analysis` or `analyses`, not both")
+        if self.visit and not self.id:
+            raise ValueError("`visit` needs `id`, to tell whose visit a row is")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or Path(self.path or "").stem
+
+    @property
+    def all_analyses(self) -> dict[str, Analysis]:
+        """The analyses by name, each with its own arm or else the dataset's."""
+        named = {PRIMARY: self.analysis} if self.analysis else self.analyses
+        return {k: a.model_copy(update={"arm": a.arm or self.arm}) for k, a in named.items()}
+
+    @property
+    def arms(self) -> list[Arm]:
+        return [a for a in (self.arm, *(x.arm for x in self.all_analyses.values())) if a]
+
+    @property
+    def analysed(self) -> list[str]:
+        """The columns that have a role in the study, and so must be modelled."""
+        analyses = [name for analysis in self.all_analyses.values() for name in analysis.columns]
+        names = [*(arm.column for arm in self.arms), *self.strata, *analyses, *self.confounders]
+        return list(dict.fromkeys(filter(None, [*names, *self.sensitive, self.target, self.visit])))
+
+    @property
+    def bookkeeping(self) -> list[str]:
+        """The columns that identify and order patients, which are never modelled."""
+        return list(dict.fromkeys(filter(None, [*self.id, self.order])))
+
+
+def card_names() -> list[str]:
+    return sorted(path.stem for path in CARD_FOLDER.glob("*.yaml"))
+
+
+@functools.cache
+def _card_settings(name: str) -> Any:
+    return read_yaml(CARD_FOLDER / f"{name}.yaml")
