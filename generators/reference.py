@@ -1,0 +1,88 @@
+"""CTGAN and TVAE (Xu et al. 2019) from the ctgan package, with its defaults and its faults.
+
+The package's CTGAN draws its conditions from log frequencies when it generates too, which
+inflates rare levels, and its TVAE takes the likeliest level, which can lose them. We add only
+what the package lacks: gaps, dates, constants, rounding and bounds.
+"""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import pandas as pd
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic.dataclasses import dataclass
+
+from ..data import Schema
+from .contract import Traits, generator
+from .flat import FlatTable
+
+# torch loads its compiler, which takes over a second, when it builds its first optimiser.
+_IMPORTS = ("ctgan", "torch._dynamo")
+
+
+@dataclass
+class _Reference:
+    model: ClassVar[str]
+
+    epochs: PositiveInt = 300
+    batch_size: PositiveInt = 500
+    embedding_dim: PositiveInt = 128
+
+    def fit(self, data: pd.DataFrame, schema: Schema, seed: int) -> None:
+        import ctgan
+        import joblib
+
+        self._table = FlatTable(data, schema)
+        self._model: Any = None
+        if self._table.frame.empty:
+            return
+        # A cell that was given no GPU must not take one.
+        self._model = getattr(ctgan, self.model)(**dataclasses.asdict(self), enable_gpu=False)
+        self._model.set_random_state(int(seed))
+        # From 500 rows its encoder would start a process on every core, each unseeded.
+        with joblib.parallel_config(backend="sequential"):
+            self._model.fit(self._table.frame, self._table.discrete)
+
+    def sample(self, n: int, seed: int) -> pd.DataFrame:
+        if self._model is None:
+            return self._table.restore(pd.DataFrame(index=range(n)))
+        self._model.set_random_state(int(seed))
+        return self._table.restore(self._model.sample(max(n, 1)).iloc[:n])
+
+    def report(self) -> dict[str, float]:
+        return {"clipped_share": self._table.clipped_share}
+
+
+@generator("ctgan-reference", Traits(imports=_IMPORTS, seconds=15))
+@dataclass
+class CTGANReference(_Reference):
+    """The conditional tabular GAN of the ctgan package."""
+
+    model = "CTGAN"
+
+    generator_dim: tuple[PositiveInt, ...] = (256, 256)
+    discriminator_dim: tuple[PositiveInt, ...] = (256, 256)
+    generator_lr: PositiveFloat = 2e-4
+    generator_decay: NonNegativeFloat = 1e-6
+    discriminator_lr: PositiveFloat = 2e-4
+    discriminator_decay: NonNegativeFloat = 1e-6
+    discriminator_steps: PositiveInt = 1
+    log_frequency: bool = True
+    pac: PositiveInt = 10
+
+    def __post_init__(self) -> None:
+        if self.batch_size % 2 or self.batch_size % self.pac:
+            raise ValueError(f"batch_size must be even and a multiple of pac ({self.pac})")
+
+
+@generator("tvae-reference", Traits(imports=_IMPORTS, seconds=5))
+@dataclass
+class TVAEReference(_Reference):
+    """The tabular variational autoencoder of the ctgan package."""
+
+    model = "TVAE"
+
+    compress_dims: tuple[PositiveInt, ...] = (128, 128)
+    decompress_dims: tuple[PositiveInt, ...] = (128, 128)
+    l2scale: NonNegativeFloat = 1e-5
+    loss_factor: PositiveFloat = 2.0

@@ -1,0 +1,131 @@
+"""Sequential synthesis with decision trees (Nowok, Raab and Dibben 2016; El Emam et al. 2021).
+
+Each column gets a tree on the columns before it. A synthetic row descends the tree and copies the
+value of a random real row in its leaf. The trees are scikit-learn's CART, unpruned and unsmoothed
+as in synthpop; El Kababji et al. used conditional-inference trees. The order is causal: baseline,
+arm, event flag, time.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import PositiveInt
+from pydantic.dataclasses import dataclass
+
+from ..data import Column, Floats, Ints, Schema
+from .contract import Traits, generator
+from .donors import Donors
+
+MOST_LEVELS = 32
+"""A tree tells apart this many of a column's levels, the commonest. Donors still give the rest."""
+
+Features = NDArray[np.float32]
+
+
+class _Tree:
+    """Donors by leaf. With no predictor or nothing to predict, all rows share one leaf."""
+
+    def __init__(self, x: Features, y: Any, classify: bool, leaf: int, state: Any) -> None:
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        self._tree = None
+        if x.shape[1] and len(y) >= 2 * leaf and y.min() < y.max():
+            # On two classes, squared error chooses the same splits as Gini and costs less.
+            model = DecisionTreeClassifier if classify and y.max() > 1 else DecisionTreeRegressor
+            fitted = model(min_samples_leaf=leaf, random_state=state).fit(x, y, check_input=False)
+            self._tree = fitted.tree_
+        self._donors = Donors(self._leaves(x))
+
+    def draw(self, x: Features, rng: np.random.Generator) -> Ints:
+        return self._donors.draw(self._leaves(x), rng)
+
+    def _leaves(self, x: Features) -> Ints:
+        return np.zeros(len(x), np.intp) if self._tree is None else self._tree.apply(x)
+
+
+class _Step:
+    """One column's model. A numeric column with gaps has a tree for the gap and one for values."""
+
+    def __init__(self, column: Column, values: Floats, x: Features, leaf: int, state: Any) -> None:
+        missing = np.isnan(values)
+        self._value_tree = None
+        if column.discrete:
+            classes = _classes(np.where(missing, -1, values))
+            self._tree = _Tree(x, classes, True, leaf, state)
+            count = classes.max() + 1
+            self.features = np.asarray(classes[:, None] == np.arange(count <= 2, count), np.float32)
+            return
+        # A tree sees only the order of a predictor, and ranks keep it whole in float32.
+        ranks = np.unique(values, return_inverse=True)[1]
+        if missing.any() and not missing.all():
+            self._missing, self._observed = missing, np.flatnonzero(~missing)
+            self._tree = _Tree(x, missing.astype(float), True, leaf, state)
+            self._value_tree = _Tree(x[~missing], _scaled(values[~missing]), False, leaf, state)
+            self.features = np.column_stack([ranks, missing]).astype(np.float32)
+        else:
+            self._tree = _Tree(x, _scaled(np.nan_to_num(values)), False, leaf, state)
+            self.features = ranks[:, None].astype(np.float32)
+
+    def draw(self, x: Features, rng: np.random.Generator) -> Ints:
+        rows = self._tree.draw(x, rng)
+        if self._value_tree is None:
+            return rows
+        return np.where(self._missing[rows], rows, self._observed[self._value_tree.draw(x, rng)])
+
+
+def _classes(codes: Floats) -> Ints:
+    _, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    rank = np.argsort(np.argsort(-counts, kind="stable"))
+    return np.minimum(rank, MOST_LEVELS - 1)[inverse]
+
+
+def _scaled(values: Floats) -> Floats:
+    """scikit-learn takes a variance near zero for a pure node, whatever the unit."""
+    return (values - float(values.mean())) / float(values.std() or 1)
+
+
+@generator("sequential-trees", Traits(imports=("sklearn.tree",), seconds=0.02))
+@dataclass
+class SequentialTrees:
+    """One decision tree for each column, given the columns before it, as in synthpop."""
+
+    min_leaf: PositiveInt = 5
+
+    def fit(self, data: pd.DataFrame, schema: Schema, seed: int) -> None:
+        import sklearn
+
+        self._schema, self._values = schema, schema.encode(data)
+        self._steps: dict[int, _Step] = {}
+        state = np.random.RandomState(np.random.PCG64(seed))
+        widest = sum(min(len(c.levels) + 2, MOST_LEVELS) for c in schema.modelled)
+        x, used = np.empty((len(data), widest + len(schema.modelled)), np.float32, order="F"), 0
+        with sklearn.config_context(skip_parameter_validation=True):
+            for j in _causal_order(schema):
+                step = _Step(
+                    schema.modelled[j], self._values[:, j], x[:, :used], self.min_leaf, state
+                )
+                self._steps[j] = step
+                x[:, used : used + step.features.shape[1]] = step.features
+                used += step.features.shape[1]
+
+    def sample(self, n: int, seed: int) -> pd.DataFrame:
+        rng = np.random.default_rng(seed)
+        values = np.empty((n, len(self._steps)), order="F")
+        width = sum(step.features.shape[1] for step in self._steps.values())
+        x, used = np.empty((n, width), np.float32), 0
+        for j, step in self._steps.items():
+            rows = step.draw(x[:, :used], rng)
+            values[:, j] = self._values[:, j][rows]
+            x[:, used : used + step.features.shape[1]] = step.features.take(rows, axis=0)
+            used += step.features.shape[1]
+        return self._schema.decode(values)
+
+
+def _causal_order(schema: Schema) -> list[int]:
+    roles = schema.roles
+    late = dict.fromkeys(filter(None, [*roles.arms, *roles.outcomes, roles.target]))
+    baseline = [column for column in schema.modelled if column.name not in late]
+    baseline.sort(key=lambda column: len(column.levels) > MOST_LEVELS)
+    return [schema.position[name] for name in [*(column.name for column in baseline), *late]]
