@@ -1,0 +1,204 @@
+"""Can synthetic patients stand in for those a trial failed to recruit? (El Kababji et al. 2025)
+
+The last-recruited patients are withheld. A generator fitted on the others refills their places
+several times, the trial's analysis is refitted on each, and the combined result is compared with
+the full trial's. We add the calibrated rule, under which false positives keep their nominal rate.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+from pydantic.dataclasses import dataclass
+
+from .. import metrics
+from ..data import Analysis, Dataset, Floats, InputError, Mask
+from ..metrics import Histograms, Interval
+from . import combining
+from .analyses import Analyser, Undefined, check_analyses, model_of
+from .protocol import Score, Slot, Status, Task, task
+from .recruitment import check_recruitment, order_interaction
+from .refill import Places, most_rows
+from .sampling import Sampler
+from .split import RecruitedLast, Split
+
+CRITERIA = {
+    "estimate_agreement": metrics.estimate_agreement,
+    "decision_agreement": metrics.decision_agreement,
+    "standardized_difference": metrics.standardized_difference,
+    "ci_overlap": metrics.ci_overlap,
+}
+INTERVAL = ("estimate", "se", "ci_low", "ci_high")
+FULL_INTERVAL = tuple(f"full_{name}" for name in INTERVAL)
+FIDELITY = ("hellinger", "hellinger_train_size")
+
+Outcome = Interval | Undefined
+
+
+@task("accrual")
+@dataclass(frozen=True)
+class Accrual(Task):
+    """Refill a trial's last-recruited places with synthetic patients, and replicate its analysis.
+
+    `m` is the number of refills. With `arm`, only that arm falls short and is refilled.
+    `patience` bounds rejection sampling, as a multiple of the draws a faithful generator needs.
+    """
+
+    default_r = (0.1, 0.2, 0.3, 0.4, 0.5)
+    variants = ("calibrated", "published")
+    headline = (
+        "ci_overlap",
+        "decision_agreement",
+        "estimate_agreement",
+        "standardized_difference",
+        "hellinger",
+    )
+
+    m: Annotated[int, Field(ge=2, le=1000)] = 10
+    arm: Literal["treated", "control"] | None = None
+    patience: Annotated[float, Field(ge=1, le=10_000)] = 50.0
+
+    def check(self, dataset: Dataset, r: Iterable[float]) -> None:
+        if not dataset.analyses:
+            raise InputError("accrual refits the trial's analysis. Give the dataset an `analysis`.")
+        if self.arm and not dataset.arm:
+            raise InputError("the task refills one arm, so the dataset needs an `arm`.")
+        check_analyses(dataset)
+        check_recruitment(dataset, self.withholding(dataset), r)
+
+    def warm_up(self, dataset: Dataset) -> None:
+        for analysis in dataset.analyses.values():
+            model_of(analysis).warm_up()
+
+    def withholding(self, dataset: Dataset) -> RecruitedLast:
+        return RecruitedLast(getattr(dataset.arm, self.arm) if self.arm else ())
+
+    def slots(self, dataset: Dataset) -> list[Slot]:
+        return [
+            Slot(metric, name, variant)
+            for name, analysis in dataset.analyses.items()
+            for variant in self.variants
+            for metric in (*INTERVAL, *FULL_INTERVAL, *CRITERIA, *FIDELITY)
+            if _applies(metric, analysis)
+        ]
+
+    def score(self, split: Split, sampler: Sampler) -> Iterator[Score]:
+        places = split.once(Places, lambda: Places(split))
+        at_training_size, sample = self._distance_at_training_size(split, sampler)
+        synthetic = places.fill(sampler, sample, self.m, self.patience)
+        refill = np.repeat(np.arange(self.m), len(synthetic) // self.m)
+        distances = (
+            float(_histograms(split).distances(synthetic, refill).mean()),
+            at_training_size,
+        )
+
+        rows, patient = split.rows(np.concatenate([split.values, synthetic]))
+        source = np.concatenate([np.full(len(split.values), -1), refill])[patient]
+        for name, analysis in split.dataset.analyses.items():
+            analyser = Analyser(analysis, split.row_schema, rows, patient, split.dataset.id)
+            results = self._combined(analyser, source < 0, [source == i for i in range(self.m)])
+            yield from self._compared(split, name, results, distances)
+        yield from _design(split)
+        moved = "the early patients never reached a stratum of an arm" if places.reallocated else ""
+        yield Slot("reallocated").holding(places.reallocated, moved)
+
+    def score_real(self, split: Split) -> Iterator[Score]:
+        """The under-accrued trial as it stands, with the withheld patients scored as a refill."""
+        late = split.withheld_values
+        distance = float(_histograms(split).distances(late, np.zeros(len(late), np.intp))[0])
+        dataset = split.dataset
+        for name, analysis in dataset.analyses.items():
+            early = partial(
+                Analyser.of(dataset, analysis).interval, ~split.withheld[dataset.patient]
+            )
+            results = dict.fromkeys(self.variants, split.once(("early", name), _trying(early)))
+            yield from self._compared(split, name, results, (distance, None))
+            yield from split.once(("order", name), partial(order_interaction, dataset, name))
+        yield from _design(split)
+
+    def _distance_at_training_size(self, split: Split, sampler: Sampler) -> tuple[float, Floats]:
+        """The mean over m samples, and the last draw, with which rejection sampling can start."""
+        size, columns = split.values.shape
+        distances: list[float] = []
+        while len(distances) < self.m:
+            tables = min(self.m - len(distances), max(most_rows(columns) // size, 1))
+            sample = sampler.draw(tables * size)
+            distances += [*_histograms(split).distances(sample, np.arange(tables * size) // size)]
+        return float(np.mean(distances)), sample
+
+    def _combined(self, analyser: Analyser, real: Mask, refills: list[Mask]) -> dict[str, Outcome]:
+        refits, faults = [], []
+        for refill in refills:
+            try:
+                refits.append(analyser.fit(real | refill))
+            except Undefined as fault:
+                faults.append(fault)
+        if faults:  # The mean of the other refills would be a mean over survivors.
+            reason = f"{faults[0]} (in {len(faults)} of {self.m} augmented trials)"
+            return dict.fromkeys(self.variants, Undefined(reason))
+        alpha, observed = analyser.analysis.alpha, analyser.patients(real)
+        return {
+            "calibrated": _trying(lambda: combining.calibrated(refits, observed, alpha))(),
+            "published": combining.published(refits, alpha),
+        }
+
+    def _compared(
+        self,
+        split: Split,
+        name: str,
+        results: dict[str, Outcome],
+        distances: tuple[float, float | None],
+    ) -> Iterator[Score]:
+        analysis = split.dataset.analyses[name]
+        full = split.once(
+            ("full", name), _trying(lambda: Analyser.of(split.dataset, analysis).interval())
+        )
+        if isinstance(full, Undefined):
+            full = Undefined(f"in the full trial, {full}")
+        for variant, result in results.items():
+            slot = partial(Slot, analysis=name, variant=variant)
+            for names, outcome in ((INTERVAL, result), (FULL_INTERVAL, full)):
+                if isinstance(outcome, Undefined):
+                    yield from (slot(n).lacking(Status.UNDEFINED, str(outcome)) for n in names)
+                else:
+                    yield from (slot(n).holding(v) for n, v in zip(names, outcome, strict=True))
+            for metric, criterion in CRITERIA.items():
+                if not _applies(metric, analysis):
+                    yield slot(metric).lacking(Status.SKIPPED, "the analysis is descriptive")
+                elif isinstance(full, Undefined) or isinstance(result, Undefined):
+                    fault = full if isinstance(full, Undefined) else result
+                    yield slot(metric).lacking(Status.UNDEFINED, str(fault))
+                else:
+                    yield slot(metric).holding(criterion(full, result))
+            for metric, distance in zip(FIDELITY, distances, strict=True):
+                if distance is None:
+                    yield slot(metric).lacking(Status.SKIPPED, "no real sample has that size")
+                else:
+                    yield slot(metric).holding(distance)
+
+
+def _applies(metric: str, analysis: Analysis) -> bool:
+    return metric != "decision_agreement" or not model_of(analysis).descriptive
+
+
+def _trying(compute: Callable[[], Interval]) -> Callable[[], Outcome]:
+    def attempt() -> Outcome:
+        try:
+            return compute()
+        except Undefined as fault:
+            return fault
+
+    return attempt
+
+
+def _histograms(split: Split) -> Histograms:
+    return split.once(Histograms, lambda: Histograms(split.schema, split.values))
+
+
+def _design(split: Split) -> Iterator[Score]:
+    at_random = split.dataset.order is None
+    reason = "the dataset names no `order`, so patients were withheld at random"
+    yield Slot("patients_withheld").holding(int(split.withheld.sum()))
+    yield Slot("withheld_at_random").holding(at_random, reason if at_random else "")

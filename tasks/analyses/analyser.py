@@ -1,0 +1,184 @@
+"""An analysis bound to an encoded table, ready to be refitted on many subsets of its rows."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...data import (
+    Analysis,
+    Card,
+    Dataset,
+    Floats,
+    InputError,
+    Ints,
+    Kind,
+    Mask,
+    Schema,
+    SynthgridError,
+    Variable,
+    load_dataset,
+)
+from ...data.kinds import truth
+from ...data.plugins import Plugin
+from ...metrics import Interval
+from .checks import check_analyses
+from .model import MODELS, Fit, Rows, Undefined, model_of
+
+
+class Estimate(NamedTuple):
+    """A fit, with each arm's analysed `patients` and its share of the variance."""
+
+    value: float
+    se: float
+    df: float
+    patients: tuple[int, ...]
+    shares: tuple[float, ...]
+
+
+class Analyser:
+    """`values` is encoded under `schema`, and `patient` says whose each row is."""
+
+    def __init__(
+        self, analysis: Analysis, schema: Schema, values: Floats, patient: Ints, id: str | None
+    ) -> None:
+        self.analysis = analysis
+        self._model = model_of(analysis)
+        self._schema, self._values, self._patient, self._id = schema, values, patient, id
+        self._arm = None if self._model.descriptive else analysis.arm
+        self._arms = [np.ones(len(values), dtype=bool)]
+        if self._arm:
+            column, codes = schema[self._arm.column], self._raw(self._arm.column)
+            self._arms = [
+                column.among(codes, arm) for arm in (self._arm.treated, self._arm.control)
+            ]
+        self._repeated = len(patient) > patient.max() + 1
+        self._usable = np.ones(len(values), dtype=bool)
+        if self._arm and self._arm.others == "omit":
+            self._usable = self._arms[0] | self._arms[1]
+        self._faults: dict[str, Mask] = {}
+        for name in analysis.columns:
+            raw = self._raw(name)
+            self._usable &= ~np.isnan(raw)
+            beyond = raw >= len(schema[name].levels) if schema[name].discrete else np.isinf(raw)
+            self._flag(beyond, f"column '{name}' has values that are infinite or no level of it")
+        if self._repeated and not self._model.clustered:
+            # Such a model uses only columns that are the same in all of a patient's rows.
+            self._usable &= np.bincount(np.unique(patient, True)[1], minlength=len(values)) > 0
+        self._rows = None if isinstance(analysis.model, Plugin) else self._design()
+
+    @classmethod
+    def of(cls, dataset: Dataset, analysis: Analysis) -> Self:
+        return cls(analysis, dataset.schema, dataset.values, dataset.patient, dataset.id)
+
+    def patients(self, among: Mask) -> tuple[int, ...]:
+        """How many patients of each arm are analysed. With no arms, there is one number."""
+        chosen = [among & self._usable & arm for arm in self._arms]
+        if self._repeated:
+            return tuple(len(np.unique(self._patient[rows])) for rows in chosen)
+        return tuple(int(np.count_nonzero(rows)) for rows in chosen)
+
+    def fit(self, among: Mask | None = None) -> Estimate:
+        return self._estimate(self._rows, self._everyone() if among is None else among)
+
+    def interval(self, among: Mask | None = None) -> Interval:
+        return self._interval(self.fit(among))
+
+    def interaction(self, modifier: Floats) -> Interval:
+        """The coefficient of arm x `modifier`, in the model with both main effects."""
+        assert self._rows is not None
+        x = np.column_stack([self._rows.x, modifier, self._rows.x[:, -1] * modifier])
+        return self._interval(self._estimate(self._rows._replace(x=x), self._everyone()))
+
+    def _everyone(self) -> Mask:
+        return np.ones(len(self._values), dtype=bool)
+
+    def _interval(self, estimate: Estimate) -> Interval:
+        return Interval.wald(estimate.value, estimate.se, self.analysis.alpha, estimate.df)
+
+    def _estimate(self, rows: Rows | None, among: Mask) -> Estimate:
+        for reason, faulty in self._faults.items():
+            if (faulty & among).any():
+                raise Undefined(reason)
+        patients = self.patients(among)
+        if not all(patients):
+            raise Undefined("an arm has no patient with complete data")
+        if rows is None:
+            fit = self._call_user(among)
+        else:
+            complete = rows.take(np.flatnonzero(among & self._usable))
+            fit = MODELS[self.analysis.model][1](complete, self.analysis)
+        if not (math.isfinite(fit.value) and math.isfinite(fit.se) and fit.se > 0):
+            raise Undefined("the estimate or its standard error is not finite, or the error is 0")
+        variances = [1 / amount for amount in fit.information or patients]
+        shares = tuple(variance / sum(variances) for variance in variances)
+        return Estimate(float(fit.value), float(fit.se), fit.df, patients, shares)
+
+    def _call_user(self, among: Mask) -> Fit:
+        frame = self._schema.decode(self._values[among])
+        if self._id:
+            frame.insert(0, self._id, self._patient[among])
+        result = self.analysis.model.load()(frame)
+        try:
+            pair = (result["estimate"], result["se"]) if isinstance(result, Mapping) else result
+            value, se = pair
+            return Fit(float(value), float(se))
+        except (KeyError, TypeError, ValueError):
+            name = self.analysis.model.name
+            raise SynthgridError(f"{name}() must return the pair (estimate, se)") from None
+
+    def _design(self) -> Rows:
+        analysis, zeros = self.analysis, np.zeros(len(self._values))
+        y = self._outcome(analysis.event or analysis.outcome)
+        if (analysis.family or self._model.family) == "poisson":
+            self._flag(y < 0, "the outcome has negative counts")
+        time = self._number(analysis.time) if analysis.time else zeros
+        self._flag(time < 0, f"column '{analysis.time}' has negative times")
+        stratum = np.zeros(len(y), dtype=np.intp)
+        for name in analysis.strata:
+            levels, codes = np.unique(self._raw(name), return_inverse=True)
+            stratum = stratum * len(levels) + codes
+        terms = [term for name in analysis.covariates for term in self._terms(name)]
+        treated, control = self._arms[0], self._arms[-1]
+        if self._arm:  # Each further arm has a term of its own.
+            arms = self._raw(self._arm.column)
+            terms += [arms == arm for arm in np.unique(arms[~treated & ~control])]
+        x = np.column_stack([*terms, treated]).astype(float)
+        offset = self._number(analysis.offset) if analysis.offset else zeros
+        return Rows(y, x, time, offset, stratum, self._patient, treated, control)
+
+    def _raw(self, name: str) -> Floats:
+        return self._values[:, self._schema.position[name]]
+
+    def _number(self, name: str) -> Floats:
+        column, raw = self._schema[name], self._raw(name)
+        if column.kind is not Kind.BOOLEAN:
+            return raw
+        return column.among(raw, filter(truth, column.levels)).astype(float)
+
+    def _outcome(self, variable: Variable | None) -> Floats:
+        assert variable is not None
+        if not variable.value:
+            return self._number(variable.column)
+        column = self._schema[variable.column]
+        return column.among(self._raw(column.name), variable.value).astype(float)
+
+    def _terms(self, name: str) -> list[Any]:
+        column, raw = self._schema[name], self._raw(name)
+        return [raw == code for code in range(1, len(column.levels))] if column.discrete else [raw]
+
+    def _flag(self, faulty: Mask, reason: str) -> None:
+        if faulty.any():
+            self._faults[reason] = faulty
+
+
+def analyse(dataset: Dataset | Card | Mapping[str, Any] | str, name: str | None = None) -> Interval:
+    """Fit one analysis, by default the first, on all patients of a dataset or built-in card."""
+    if not isinstance(dataset, Dataset):
+        dataset = load_dataset(dataset)
+    check_analyses(dataset)
+    name = name or next(iter(dataset.analyses), "")
+    if name not in dataset.analyses:
+        raise InputError(f"the dataset has no analysis '{name}'; it has {[*dataset.analyses]}.")
+    return Analyser.of(dataset, dataset.analyses[name]).interval()

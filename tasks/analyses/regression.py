@@ -1,0 +1,126 @@
+"""Analyses of continuous, binary and count outcomes, fitted by statsmodels."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ...data import Analysis, Floats
+from .model import Fit, Model, Rows, Undefined, check_finite_ratio, events_per_arm, identified
+
+_LINEAR = ("statsmodels.regression.linear_model",)
+_GENERALISED = ("statsmodels.genmod.generalized_linear_model",)
+_OUTCOME = ("arm", "outcome")
+
+mean_model = Model(
+    ("outcome",), effect="mean", descriptive=True, imports=("statsmodels.stats.weightstats",)
+)
+linear_model = Model(_OUTCOME, ("covariates",), "gaussian", "difference", imports=_LINEAR)
+logistic_model = Model(_OUTCOME, ("covariates",), "binomial", "odds ratio", imports=_GENERALISED)
+poisson_model = Model(
+    _OUTCOME, ("covariates", "offset"), "poisson", "rate ratio", imports=_GENERALISED
+)
+gee_model = Model(
+    (*_OUTCOME, "family"),
+    ("covariates", "offset", "correlation"),
+    clustered=True,
+    imports=("statsmodels.genmod.generalized_estimating_equations",),
+)
+
+
+@mean_model("mean")
+def mean(rows: Rows, analysis: Analysis) -> Fit:
+    """The mean outcome of all patients, with Student's interval."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
+    _check_spread(rows.y, terms=1)
+    summary = DescrStatsW(rows.y)
+    return Fit(summary.mean, summary.std_mean, len(rows.y) - 1)
+
+
+@linear_model("linear")
+def linear(rows: Rows, analysis: Analysis) -> Fit:
+    """The difference in means by least squares, with the classical standard error."""
+    from statsmodels.regression.linear_model import OLS
+
+    x = _design(rows)
+    _check_spread(rows.y, terms=x.shape[1])
+    result = OLS(rows.y, x, hasconst=True).fit()
+    if result.ssr < 1e-20 * result.centered_tss:
+        raise Undefined("the covariates and the arm determine the outcome exactly")
+    return Fit(result.params[-1], result.bse[-1], result.df_resid)
+
+
+@logistic_model("logistic")
+def logistic(rows: Rows, analysis: Analysis) -> Fit:
+    """The log odds ratio."""
+    return _generalised(rows, _design(rows), "binomial")[0]
+
+
+@poisson_model("poisson")
+def poisson(rows: Rows, analysis: Analysis) -> Fit:
+    """The log rate ratio, with dispersion 1. The offset is on the log scale."""
+    return _generalised(rows, _design(rows), "poisson")[0]
+
+
+@gee_model("gee")
+def gee(rows: Rows, analysis: Analysis) -> Fit:
+    """The marginal effect over a patient's rows, with the sandwich standard error."""
+    from statsmodels.genmod import cov_struct
+    from statsmodels.genmod.generalized_estimating_equations import GEE
+
+    x, family, start = _design(rows), analysis.family or "gaussian", None
+    _check_spread(rows.y, terms=x.shape[1])
+    if family != "gaussian":
+        # A sandwich error stays small under separation, so the plain fit has to look for it.
+        start = _generalised(rows, x, family)[1]
+    paired = len(np.unique(rows.patient)) < len(rows.patient)
+    exchangeable = paired and analysis.correlation != "independence"
+    structure = cov_struct.Exchangeable() if exchangeable else cov_struct.Independence()
+    model = GEE(rows.y, x, rows.patient, None, _family(family), structure, offset=rows.offset)
+    result = _quietly(model, start_params=start)
+    if result is None or not result.converged:
+        raise Undefined("no convergence")
+    return Fit(result.params[-1], result.bse[-1])
+
+
+def _generalised(rows: Rows, x: Floats, family: str) -> tuple[Fit, Floats]:
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    events_per_arm(rows)
+    if family == "binomial" and not all(rows.per_arm(1 - rows.y)):
+        raise Undefined("separation: every patient of one arm has the event")
+    model = GLM(rows.y, x, _family(family), offset=rows.offset, hasconst=True)
+    result = _quietly(model)
+    if result is None:
+        raise Undefined("no convergence")
+    check_finite_ratio(result.bse[-1], result.converged)
+    information = rows.per_arm(model.family.variance(result.mu))
+    return Fit(result.params[-1], result.bse[-1], information=information), result.params
+
+
+def _design(rows: Rows) -> Floats:
+    return np.column_stack([np.ones(len(rows.x)), identified(rows.x)])
+
+
+def _check_spread(y: Floats, terms: int) -> None:
+    if len(y) <= terms:
+        raise Undefined(f"the model needs at least {terms + 1} complete rows")
+    if y.min() == y.max():
+        raise Undefined("the outcome is constant")
+
+
+def _family(name: str) -> Any:
+    from statsmodels.genmod import families
+
+    return getattr(families, name.capitalize())()
+
+
+def _quietly(model: Any, **options: Any) -> Any:
+    """The fitted model, or None if it broke down. Its warnings become statuses in the caller."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            return model.fit(**options)
+        except (ValueError, np.linalg.LinAlgError):
+            return None
