@@ -1,0 +1,1 @@
+"""From a spec to cells, through Ray, to Parquet and a leaderboard."""

@@ -1,0 +1,45 @@
+"""What is available, read from the declarations."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+from ..data import Card, card_names
+from ..generators import GENERATORS
+from ..metrics import METRICS
+from ..tasks import TASKS
+
+
+def catalogue(kind: str) -> list[dict[str, Any]]:
+    """One record, with a `name`, for each of the generators, datasets, metrics or tasks."""
+    if kind == "datasets":
+        cards = map(Card.model_validate, card_names())
+        return [
+            {
+                "name": card.name,
+                "summary": card.title,
+                "model": ", ".join(analysis.model for analysis in card.all_analyses.values()),
+                "credit": card.credit,
+                "notes": card.notes,
+            }
+            for card in cards
+        ]
+    if kind == "metrics":
+        return [
+            {"name": m.name, "summary": m.summary, "direction": m.direction, "ideal": m.ideal}
+            for m in METRICS.all().values()
+        ]
+    classes: dict[str, Any] = GENERATORS.all() if kind == "generators" else TASKS.all()
+    return [
+        {
+            "name": name,
+            "summary": (inspect.getdoc(cls) or "").partition("\n")[0],
+            "params": _params(cls),
+        }
+        for name, cls in classes.items()
+    ]
+
+
+def _params(cls: type) -> dict[str, Any]:
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    return {field.name: field.default for field in fields}

@@ -1,0 +1,137 @@
+"""The command line: a thin layer over the Python functions, which load only when called."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+FAILED_CELLS, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    help="Benchmark generators of synthetic health data: do a study's conclusions survive?",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They would print local variables, and so patient rows.
+)
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a run.")]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+    JSON = "json"
+
+
+class Listing(StrEnum):
+    GENERATORS = "generators"
+    DATASETS = "datasets"
+    METRICS = "metrics"
+    TASKS = "tasks"
+
+
+@contextmanager
+def _reporting_bad_input() -> Iterator[None]:
+    from ..data import InputError
+
+    try:
+        yield
+    except InputError as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(BAD_INPUT) from None
+
+
+@app.command()
+def run(
+    spec: Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec of the grid.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")],
+    address: Annotated[
+        str | None, typer.Option(help="A Ray cluster's host:port, or auto. Default: a private Ray.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Compute the failed cells again.")
+    ] = False,
+) -> None:
+    """Run or resume a grid, and print its leaderboard."""
+    try:
+        from . import render, runner
+
+        with _reporting_bad_input():
+            done = runner.run(
+                spec, out, address=address, workers=workers, retry_failed=retry_failed
+            )
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished cells are saved; the same command resumes.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    typer.echo(f"{render.status_line(done.status)}; {done.computed} computed now\n", err=True)
+    for page in render.leaderboard_pages(done.leaderboard, done.trials):
+        render.print_page(page)
+    for page in render.problem_pages(done.status):
+        render.print_page(page, stderr=True)
+    if done.status.failed:
+        raise typer.Exit(FAILED_CELLS)
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Show the progress and failures of a run, also of a live one."""
+    from . import render
+    from .status import status
+
+    with _reporting_bad_input():
+        found = status(folder)
+    typer.echo(f"{render.status_line(found)}\n")
+    for page in render.problem_pages(found):
+        render.print_page(page)
+    if found.failed:
+        raise typer.Exit(FAILED_CELLS)
+
+
+@app.command()
+def leaderboard(
+    folder: Folder,
+    output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+) -> None:
+    """Rank the generators of a run."""
+    from . import render
+    from .leaderboard import describe_trials, rank
+    from .manifest import read_manifest
+    from .store import read_scores
+
+    with _reporting_bad_input():
+        manifest = read_manifest(folder)
+        scores = read_scores(folder, manifest)
+    board = rank(scores, manifest)
+    if output is Format.CSV:
+        typer.echo(render.as_csv(board), nl=False)
+    elif output is Format.JSON:
+        typer.echo(board.to_json(orient="records", indent=1, double_precision=15))
+    else:
+        for page in render.leaderboard_pages(board, describe_trials(scores, manifest)):
+            if output is Format.TABLE:
+                render.print_page(page)
+            else:
+                typer.echo(render.as_markdown(page))
+
+
+@app.command("list")
+def list_available(
+    kind: Annotated[Listing, typer.Argument(case_sensitive=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+) -> None:
+    """List the generators, datasets, metrics or tasks."""
+    from . import render
+    from .catalogue import catalogue
+
+    records = catalogue(kind)
+    if as_json:
+        typer.echo(json.dumps(records, indent=1))
+    else:
+        render.print_page(render.catalogue_page(kind, records))

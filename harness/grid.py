@@ -1,0 +1,101 @@
+"""A spec checked whole, and laid out as series of cells."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..data import Dataset, InputError, load_dataset
+from ..data.errors import located
+from ..data.fingerprint import fingerprint
+from ..tasks import Task
+from .recipes import CONTROLS, Recipe, generator_recipes, task_recipe
+from .spec import GeneratorEntry, Spec
+
+MAX_CELLS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The cells of one task, dataset and generator: one for each r and seed.
+
+    A cell is identified by `key`, r and seed. The key hashes all that can change the result, and
+    no name, so a renamed entry keeps its scores.
+    """
+
+    task: Recipe
+    dataset: Dataset
+    generator: Recipe
+    r: tuple[float, ...]
+    key: str
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {
+            "task": self.task.name,
+            "dataset": self.dataset.name,
+            "generator": self.generator.name,
+            "key": self.key,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    spec: Spec
+    series: list[Series]
+    seeds: tuple[int, ...]
+    tasks: dict[str, Task]
+    datasets: dict[Dataset, str]
+    """Each dataset with its fingerprint."""
+
+
+def build_grid(spec: Spec, folder: Path) -> Grid:
+    """Load and check everything that the spec names. No generator runs."""
+    generators = _generators(spec, folder)
+    tasks = []
+    for index, entry in enumerate(spec.tasks):
+        with located(f"tasks[{index}]"):
+            recipe = task_recipe(entry, folder)
+        tasks.append((recipe, tuple(sorted({*(entry.r or spec.r or recipe.cls.default_r)}))))
+    _check_names("tasks", (recipe.name for recipe, _ in tasks))
+    _check_names("datasets", (card.label for card in spec.datasets))
+    seeds = tuple(dict.fromkeys(spec.seeds))
+    cells = len(generators) * len(spec.datasets) * sum(len(r) for _, r in tasks) * len(seeds)
+    if cells > MAX_CELLS:
+        raise InputError(f"the grid has {cells:,} cells; the limit is {MAX_CELLS:,}. Split it.")
+
+    instances: dict[str, Task] = {recipe.name: recipe.make() for recipe, _ in tasks}
+    series, datasets = [], {}
+    for card in spec.datasets:
+        dataset = load_dataset(card, folder)
+        content = datasets[dataset] = dataset.fingerprint()
+        for task, r in tasks:
+            with located(f"dataset '{dataset.name}'"):
+                instances[task.name].check(dataset, r)
+            series += [
+                Series(task, dataset, generator, r, fingerprint(task.key, content, generator.key))
+                for generator in generators
+            ]
+    return Grid(spec, series, seeds, instances, datasets)
+
+
+def _generators(spec: Spec, folder: Path) -> list[Recipe]:
+    recipes: list[Recipe] = []
+    for index, entry in enumerate(spec.generators):
+        with located(f"generators[{index}]"):
+            if entry.label in CONTROLS and entry.target != entry.label:
+                raise InputError(f"'{entry.label}' is the name of a control. Choose another.")
+            recipes += generator_recipes(entry, folder)
+    _check_names("generators", (recipe.name for recipe in recipes))
+    for control in CONTROLS:
+        if all(recipe.name != control for recipe in recipes):
+            recipes += generator_recipes(GeneratorEntry(use=control), folder)
+    return recipes
+
+
+def _check_names(key: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                f"{key}: {count} entries are called '{name}'. Give each its own `name`."
+            )

@@ -1,0 +1,120 @@
+"""provenance.json: which cells are current, what they came from, and what computed them."""
+
+import importlib.metadata
+import json
+import os
+import platform
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import psutil
+
+from ..data import InputError
+from ..metrics import METRICS
+from ..tasks.analyses import effect_of
+from .files import replacing
+
+if TYPE_CHECKING:
+    from .grid import Grid
+
+FORMAT_VERSION = 1
+FILE_NAME = "provenance.json"
+
+
+class Manifest(TypedDict):
+    format_version: int
+    spec: dict[str, Any]
+    limits: dict[str, float | None]
+    seeds: list[int]
+    series: list[dict[str, Any]]
+    tasks: dict[str, dict[str, Any]]
+    datasets: dict[str, dict[str, Any]]
+    runs: list[dict[str, Any]]
+
+
+def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
+    """The manifest of `grid`. It keeps the record of the earlier runs in the folder."""
+    spec = _plain(grid.spec.model_dump(exclude_unset=True, exclude={"seeds"}))
+    tasks = {
+        name: {
+            "variants": task.variants,
+            "headline": [
+                {"name": m.name, "direction": m.direction, "worst": m.worst}
+                for m in (METRICS[metric] for metric in task.headline)
+            ],
+        }
+        for name, task in grid.tasks.items()
+    }
+    datasets = {
+        dataset.name: {
+            "hash": content,
+            "patients": dataset.patients,
+            "ordered": dataset.order is not None,
+            "columns": {column.name: column.kind for column in dataset.schema.columns},
+            "effects": {name: effect_of(analysis) for name, analysis in dataset.analyses.items()},
+        }
+        for dataset, content in grid.datasets.items()
+    }
+    run = {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "spec": spec,
+        "versions": _versions(),
+        "hardware": {
+            "system": platform.platform(),
+            "cores": os.cpu_count(),
+            "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
+        },
+    }
+    return Manifest(
+        format_version=FORMAT_VERSION,
+        spec=spec,
+        limits=grid.spec.limits.model_dump(),
+        seeds=list(grid.seeds),
+        series=[{**series.labels, "r": list(series.r)} for series in grid.series],
+        tasks=tasks,
+        datasets=datasets,
+        runs=[*(earlier["runs"] if earlier else []), run],
+    )
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / FILE_NAME
+    try:
+        manifest: Manifest = json.loads(path.read_bytes())
+        version = manifest["format_version"]
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} holds no results. Name the --out folder of a run.") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}).") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Restore it, or use another folder.") from None
+    if version != FORMAT_VERSION:
+        raise InputError(f"{folder} has results of format {version}. Upgrade synthgrid to open it.")
+    return manifest
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    with replacing(folder / FILE_NAME) as file:
+        file.write(json.dumps(manifest, indent=1).encode())
+
+
+def _plain(value: Any) -> Any:
+    """`value` for JSON. A DataFrame or other object is only named: it may hold patient rows."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Path) or hasattr(value, "isoformat"):
+        return str(value)
+    return f"<{getattr(value, '__qualname__', type(value).__name__)}>"
+
+
+def _versions() -> dict[str, str]:
+    required = [r for r in importlib.metadata.requires("synthgrid") or () if "extra ==" not in r]
+    names = ["synthgrid", *(re.split(r"[^\w.-]", requirement)[0] for requirement in required)]
+    versions = {name: importlib.metadata.version(name) for name in names}
+    return {"python": platform.python_version(), **versions}

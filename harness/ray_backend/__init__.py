@@ -1,0 +1,1 @@
+"""The only corner of synthgrid that knows Ray."""

@@ -1,0 +1,155 @@
+"""Starting a Ray that no other machine can reach and that contacts none, or joining a cluster.
+
+Left to its defaults, Ray listens on the network, probes cloud metadata addresses, and leaves
+logs and spilled data in a folder that every user can read.
+"""
+
+import logging
+import os
+import secrets
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import filelock
+import joblib
+
+from ...data import InputError
+
+WORKER_ENVIRONMENT = {
+    **dict.fromkeys(
+        ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
+    ),
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "LOKY_MAX_CPU_COUNT": "1",
+    # A generator that walks a set of names must do so in one order on every worker.
+    "PYTHONHASHSEED": "0",
+}
+_DRIVER_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Under `uv run`, Ray would upload the current folder, patient files and all.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",
+    "RAY_IGNORE_UNHANDLED_ERRORS": "1",
+}
+_LOOPBACK_ONLY = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+_PREFIX = "synthgrid-"
+_LONGEST_TEMP_DIR = 39
+"""Ray adds up to 64 bytes to make socket paths, which may have 103."""
+
+
+@contextmanager
+def connected(address: str | None, workers: int | None) -> Iterator[None]:
+    """Ray, for the length of the block. One that the caller has started is used and left on."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        if address:
+            raise InputError("this process is connected to Ray already. Leave out the address.")
+        yield
+    elif address in (None, "", "local"):
+        with embedded(workers):
+            yield
+    else:
+        with _joined(str(address)):
+            yield
+
+
+@contextmanager
+def embedded(workers: int | None = None) -> Iterator[Any]:
+    """A private Ray on the loopback interface, which leaves no process or file behind."""
+    guards = {
+        _LOOPBACK_ONLY: "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_ADDRESS": None,
+        "RAY_REDIS_ADDRESS": None,
+    }
+    with _private_folder() as folder, _ray(guards | WORKER_ENVIRONMENT) as ray:
+        # No setting stops the dashboard's process from probing for a cloud, so it never starts.
+        # (None, None) is what Ray's own function returns when the dashboard is unavailable.
+        with mock.patch("ray._private.services.start_api_server", return_value=(None, None)):
+            context = ray.init(
+                address="local",
+                include_dashboard=False,
+                _temp_dir=str(folder / "r"),
+                num_cpus=workers or joblib.cpu_count(),
+                num_gpus=0,
+                resources={"TPU": 0},
+                **_QUIET,
+            )
+        yield context
+
+
+# What workers print may hold patient rows, so it is not passed on.
+_QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    mend = "Give the head node's host:port, or `auto` on a node of the cluster."
+    if "://" in address:
+        raise InputError(f"'{address}' is a Ray Client address, which cannot stream. {mend}")
+    if address != "auto":
+        host, _, port = address.rpartition(":")
+        try:  # Ray itself would retry for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        except (OSError, ValueError, OverflowError):
+            raise InputError(f"no Ray cluster answers at '{address}'. {mend}") from None
+    with _ray({}) as ray:
+        try:
+            ray.init(address=address, runtime_env={"env_vars": WORKER_ENVIRONMENT}, **_QUIET)
+        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise InputError(f"cannot join the Ray cluster at '{address}': {error}") from None
+        yield
+
+
+@contextmanager
+def _ray(environment: Mapping[str, str | None]) -> Iterator[Any]:
+    """The ray module under `environment`. Afterwards the caller's process is as it was."""
+    with ExitStack() as undo:
+        undo.enter_context(mock.patch.dict(os.environ))
+        for name, value in {**_DRIVER_ENVIRONMENT, **environment}.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        import ray
+        from ray._private import ray_constants
+        from ray._private.authentication_test_utils import reset_auth_token_state
+
+        # Ray reads these once, and the caller or an earlier run may have imported it already.
+        clustered = ray_constants.env_bool(_LOOPBACK_ONLY, not ray_constants.IS_WINDOWS_OR_OSX)
+        undo.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", clustered))
+        undo.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        reset_auth_token_state()
+        if threading.current_thread() is threading.main_thread():
+            undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        undo.callback(ray.shutdown)
+        yield ray
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    """A folder that only this user can enter. Those of killed runs are removed first."""
+    parent = Path(tempfile.gettempdir())
+    if len(bytes(parent / f"{_PREFIX}12345678" / "r")) > _LONGEST_TEMP_DIR:
+        parent = Path("/tmp")
+    # A folder gets its `r` only once it is locked, so one that is being set up is not touched.
+    for stale in parent.glob(f"{_PREFIX}{'?' * 8}"):
+        with suppress(filelock.Timeout, OSError):
+            if stale.lstat().st_uid == os.getuid() and (stale / "r").is_dir():
+                with filelock.FileLock(stale / "lock", blocking=False):
+                    shutil.rmtree(stale)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    with filelock.FileLock(folder / "lock"):
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,93 @@
+"""Generators and tasks as a worker can make them: what to use, with which parameters."""
+
+import dataclasses
+import inspect
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..data import InputError
+from ..data.fingerprint import fingerprint
+from ..data.plugins import Plugin, find_plugin, is_reference
+from ..data.registry import Registry
+from ..data.settings import check_params, construct
+from ..generators import GENERATORS, traits_of
+from ..metrics import METRICS
+from ..tasks import TASKS, Task
+from .spec import Entry, GeneratorEntry
+
+REAL = "real"
+CONTROLS = (REAL, "independent")
+MAX_SWEEP = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """`key` hashes the method and its parameters. `name` is only for people."""
+
+    name: str
+    key: str
+    maker: type | Plugin | None
+    """A built-in class, the user's, or None for the `real` control."""
+    params: Mapping[str, Any]
+
+    @property
+    def cls(self) -> Any:
+        return self.maker.load() if isinstance(self.maker, Plugin) else self.maker
+
+    def make(self) -> Any:
+        return self.cls(**self.params)
+
+
+def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
+    """One recipe for each point of the entry's sweep."""
+    if entry.target == REAL:
+        if entry.params or entry.sweep or entry.label != REAL:
+            raise InputError(f"the `{REAL}` control takes no name or parameters.")
+        yield Recipe(REAL, fingerprint(REAL), None, {})
+        return
+    if math.prod(map(len, entry.sweep.values())) > MAX_SWEEP:
+        raise InputError(f"the sweep has over {MAX_SWEEP:,} points. Use fewer values.")
+    maker = _maker(entry, GENERATORS, folder)
+    for values in itertools.product(*entry.sweep.values()):
+        point = dict(zip(entry.sweep, values, strict=True))
+        suffix = ", ".join(f"{key}={value}" for key, value in point.items())
+        name = f"{entry.label} ({suffix})" if suffix else entry.label
+        recipe = _recipe(name, entry, maker, entry.params | point)
+        for method in ("fit", "sample"):
+            if inspect.isclass(recipe.cls) and not callable(getattr(recipe.cls, method, None)):
+                raise InputError(
+                    f"{name} has no method `{method}`. A generator has "
+                    "fit(data, schema, seed) and sample(n, seed)."
+                )
+        yield dataclasses.replace(
+            recipe, key=fingerprint(recipe.key, traits_of(recipe.cls).version)
+        )
+
+
+def task_recipe(entry: Entry, folder: Path) -> Recipe:
+    recipe = _recipe(entry.label, entry, _maker(entry, TASKS, folder), entry.params)
+    cls = recipe.cls
+    if not (inspect.isclass(cls) and issubclass(cls, Task)) or inspect.isabstract(cls):
+        raise InputError("a task extends synthgrid.tasks.Task, with `score` and `score_real`.")
+    headline = [METRICS[name] for name in getattr(cls, "headline", ())]
+    if not headline or not all(metric.direction for metric in headline):
+        raise InputError("a task's `headline` names metrics that have an ideal and a worst value.")
+    return dataclasses.replace(recipe, key=fingerprint(recipe.key, cls.version))
+
+
+def _maker(entry: Entry, registry: Registry[Any], folder: Path) -> Any:
+    target = entry.target
+    return find_plugin(target, folder) if is_reference(target) else registry[target]
+
+
+def _recipe(name: str, entry: Entry, maker: Any, params: dict[str, Any]) -> Recipe:
+    if isinstance(maker, Plugin):
+        # The user's constructor runs on a worker only, where a fault costs one cell.
+        check_params(maker.load(), params)
+        return Recipe(name, fingerprint(maker.fingerprint, params), maker, params)
+    settings = vars(construct(maker, params))
+    return Recipe(name, fingerprint(entry.target, settings), maker, params)

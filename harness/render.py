@@ -1,0 +1,160 @@
+"""Tables for people and programs. Names from a spec stay text in every format."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from .status import RunStatus
+
+_VARIANT_NOTES = {
+    "calibrated": "Intervals count only the real patients.",
+    "published": "Intervals count synthetic patients as evidence, which inflates false positives.",
+}
+_CONTROL_NOTE = "A score that shuffled columns (independent) match is weak evidence."
+_LABELS = ["task", "variant", "rank", "generator", "control"]
+_COUNTS = ["fit_seconds", "planned", "cells", "failed", "undefined"]
+_NUMERIC = re.compile(r"[-+\d.,/() e]*")
+
+
+class Page(NamedTuple):
+    """One table, as text."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def leaderboard_pages(board: pd.DataFrame, trials: pd.DataFrame) -> Iterator[Page]:
+    for (task, variant), rows in board.groupby(["task", "variant"], sort=False):
+        metrics = [c for c in rows.columns if c not in _LABELS + _COUNTS and rows[c].notna().any()]
+        counts = ["failed", *(["undefined"] if rows["undefined"].any() else [])]
+        header = ["rank", "generator", *metrics, "fit_seconds", "cells", *counts]
+        body = [
+            [
+                _number(row["rank"], ".0f"),
+                f"{row['generator']}{' (control)' * row['control']}",
+                *(_number(row[metric], ".3f") for metric in [*metrics, "fit_seconds"]),
+                f"{row['cells']}" + f"/{row['planned']}" * (row["cells"] < row["planned"]),
+                *(str(row[count]) for count in counts),
+            ]
+            for row in rows.to_dict("records")
+        ]
+        notes = [_VARIANT_NOTES.get(str(variant), ""), _CONTROL_NOTE]
+        if rows[counts].any(axis=None):
+            notes.append("Failed and undefined values count as the worst.")
+        if (rows["cells"] < rows["planned"]).any():
+            notes.append("The run is unfinished, so the means cover different cells.")
+        title = f"{task}, {variant}" if variant else str(task)
+        yield Page(
+            title, [name.replace("_", " ") for name in header], body, " ".join(notes).strip()
+        )
+    if len(trials):
+        yield Page(
+            "full trials",
+            ["trial", "patients", "withheld", "effect", "estimate (CI)", "arm x order (CI)"],
+            [_trial(row, trials["dataset"]) for row in trials.to_dict("records")],
+            "Arm x order: how the effect differs between the first patient recruited and the last.",
+        )
+
+
+def _trial(row: dict[Any, Any], datasets: "pd.Series[str]") -> list[str]:
+    several = (datasets == row["dataset"]).sum() > 1
+    intervals = (
+        _interval([row[name], row[f"{stem}_ci_low"], row[f"{stem}_ci_high"]], row["effect"])
+        for name, stem in (("full_estimate", "full"), ("order_interaction", "order_interaction"))
+    )
+    name = f"{row['dataset']}: {row['analysis']}" if several else row["dataset"]
+    return [name, str(row["patients"]), row["withheld"], row["effect"], *intervals]
+
+
+def _interval(values: list[float], effect: str) -> str:
+    if math.isnan(values[0]):
+        return "-"
+    values = [math.exp(min(v, 700)) for v in values] if effect.endswith("ratio") else values
+    return "{:.3g} ({:.3g}, {:.3g})".format(*values)
+
+
+def _number(value: Any, style: str) -> str:
+    return "-" if pd.isna(value) else format(value, style)
+
+
+def status_line(status: RunStatus) -> str:
+    unfinished = "running" if status.running else "stopped; run the same command to resume"
+    state = "complete" if status.done == status.cells else unfinished
+    return f"{status.done} of {status.cells} cells done, {status.failed} failed ({state})"
+
+
+def problem_pages(status: RunStatus) -> Iterator[Page]:
+    if len(status.problems):
+        rows = status.problems.astype(str)
+        yield Page("problems", [*rows.columns[:-1], "first reason"], rows.to_numpy().tolist())
+
+
+def catalogue_page(kind: str, records: list[dict[str, Any]]) -> Page:
+    header = [key for key in records[0] if key != "notes"]
+    return Page(kind, header, [[_cell(record[key]) for key in header] for record in records])
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {json.dumps(item)}" for key, item in value.items())
+    return "" if value is None else str(value)
+
+
+def print_page(page: Page, stderr: bool = False) -> None:
+    console = Console(stderr=stderr, highlight=False)
+    if not (sys.stderr if stderr else sys.stdout).isatty():
+        console.width = 1_000  # A pipe gets each row on one line.
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for j, name in enumerate(page.header):
+        cells = [row[j] for row in page.rows]
+        numeric = all(map(_NUMERIC.fullmatch, cells))
+        # Words of a heading go one under another before a value is ever broken.
+        heading = name.replace(" ", "\n") if numeric and "(" not in name else name
+        short = max(map(len, cells), default=0) <= 30
+        table.add_column(
+            Text(heading), justify="right" if numeric else "left", overflow="fold", no_wrap=short
+        )
+    for row in page.rows:
+        table.add_row(*(Text(_printable(cell)) for cell in row))
+    needed = console.measure(table, options=console.options.update_width(1_000)).maximum
+    if all(column.no_wrap for column in table.columns):
+        console.width = max(console.width, needed)  # A wrapped line beats a cropped number.
+    console.print(Text(_printable(page.title), style="bold"), table, sep="\n")
+    if page.note:
+        console.print(Text(page.note, style="dim"))
+    console.print()
+
+
+def as_markdown(page: Page) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_escaped, cells))} |"
+
+    rule = "|" + " --- |" * len(page.header)
+    table = "\n".join([line(page.header), rule, *map(line, page.rows)])
+    return "\n\n".join(filter(None, [f"### {_escaped(page.title)}", table, page.note])) + "\n"
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """A spreadsheet would run a name such as =A1 as a formula; an apostrophe keeps it text."""
+    text = frame.select_dtypes(exclude=["number", "bool"]).columns
+    guarded = {c: frame[c].str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True) for c in text}
+    return frame.assign(**guarded).to_csv(index=False, lineterminator="\n")
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", _printable(text))
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,121 @@
+"""Running a spec: check it, settle what is stored, compute what is missing, and rank."""
+
+import os
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from ..data import InputError, Mask
+from ..tasks import Status
+from ..tasks.protocol import FAILURES
+from . import files, store
+from .backlog import Backlog
+from .grid import Grid, build_grid
+from .leaderboard import describe_trials, rank
+from .manifest import FILE_NAME, Manifest, describe, read_manifest, write_manifest
+from .progress import Report, reporting
+from .ray_backend.start import connected
+from .spec import SpecLike, read_spec
+from .status import RunStatus, summarise
+from .worker import Failure
+
+_LIMIT_BEHIND = {Status.TIMEOUT: "timeout", Status.OUT_OF_MEMORY: "memory_gb"}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `computed` counts the cells that were not stored already."""
+
+    computed: int
+    status: RunStatus = field(repr=False)
+    scores: pd.DataFrame = field(repr=False)
+    leaderboard: pd.DataFrame = field(repr=False)
+    trials: pd.DataFrame = field(repr=False)
+
+
+def run(
+    spec: SpecLike,
+    out: str | os.PathLike[str],
+    *,
+    address: str | None = None,
+    workers: int | None = None,
+    retry_failed: bool = False,
+    progress: bool = True,
+) -> Run:
+    """Run or resume a grid, and store its scores in the folder `out`.
+
+    `spec` is a YAML file, or a mapping of the same form that may hold DataFrames and classes.
+    With no `address`, cells run on a private Ray on this machine.
+    """
+    if workers is not None and workers < 1:
+        raise InputError("workers must be at least 1.")
+    if "://" in os.fspath(out):
+        raise InputError("results go to a folder of this machine, not to a URL.")
+    grid = build_grid(*read_spec(spec))
+    folder = Path(out).expanduser()
+    with files.claimed(folder):
+        manifest, missing = _settle(grid, folder, retry_failed)
+        computed = sum(int(mask.sum()) for mask in missing)
+        if computed:
+            backlog = Backlog(grid, missing)
+            cells = sum(mask.size for mask in missing)
+            with (
+                reporting(backlog, cells - computed, cells, progress) as report,
+                connected(address, workers),
+            ):
+                _compute(grid, backlog, store.Writer(folder), workers, report)
+        scores = store.read_scores(folder, manifest)
+        board = rank(scores, manifest)
+        with files.replacing(folder / files.LEADERBOARD) as file:
+            board.to_parquet(file, index=False)
+    status = summarise(scores, manifest, running=False)
+    return Run(computed, status, scores, board, describe_trials(scores, manifest))
+
+
+def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[Manifest, list[Mask]]:
+    """Make `grid` the folder's current grid, and mark each series' missing cells."""
+    earlier = read_manifest(folder) if (folder / FILE_NAME).exists() else None
+    manifest = describe(grid, earlier)
+    if earlier is None:
+        for name in (files.SCORES, files.ARCHIVE, files.LEADERBOARD):
+            if (folder / name).exists():
+                raise InputError(f"{folder} has a '{name}' from elsewhere. Use another folder.")
+    else:
+        # A new limit may let a cell finish. These go first: the old limits are about to be lost.
+        old, new = earlier["limits"], manifest["limits"]
+        retried = [status for status, key in _LIMIT_BEHIND.items() if old[key] != new[key]]
+        if retried or retry_failed:
+            store.retire(folder, store.Plan(earlier), FAILURES if retry_failed else retried)
+    (folder / files.LEADERBOARD).unlink(missing_ok=True)
+    write_manifest(folder, manifest)
+    plan = store.Plan(manifest)
+    stored = store.retire(folder, plan)
+    store.restore(folder, plan, stored)
+    return manifest, plan.by_series(~stored)
+
+
+def _compute(
+    grid: Grid, backlog: Backlog, writer: store.Writer, workers: int | None, report: Report
+) -> None:
+    from .ray_backend.scheduler import Scheduler  # Only now is it safe to import Ray.
+
+    scheduler = Scheduler(backlog, workers)
+    computed = failed = 0
+    try:
+        with closing(scheduler.results()) as results:
+            for finished in results:
+                for fit, result in finished:
+                    for index, cell in zip(fit.series, result.cells, strict=True):
+                        series = grid.series[index]
+                        if isinstance(cell, Failure):
+                            slots = grid.tasks[series.task.name].slots(series.dataset)
+                            cell = [slot.lacking(*cell) for slot in slots]
+                            failed += 1
+                        writer.add(series.labels, fit.r, fit.seed, cell)
+                        computed += 1
+                writer.flush_if_due()
+                report(computed, failed, scheduler.cores)
+    finally:
+        writer.flush()

@@ -1,0 +1,94 @@
+"""The spec: which generators, datasets, tasks, fractions and seeds make a grid."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ..data import Card, InputError
+from ..data.errors import located
+from ..data.settings import Name, Settings, Several, read_yaml, validating
+
+MAX_SEEDS = 1_000_000
+
+Fractions = Annotated[Several[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1)]
+SpecLike = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class Entry(Settings):
+    """A generator or task: a built-in name, `file.py:Class`, `package.module:Class` or a class."""
+
+    name: Name | None = None
+    use: Any = None
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def expand(cls, value: object) -> object:
+        return {"use": value}
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if self.use is None and self.name is None:
+            raise ValueError("say what to `use`")
+        return self
+
+    @property
+    def target(self) -> Any:
+        return self.name if self.use is None else self.use
+
+    @property
+    def label(self) -> str:
+        return self.name or str(getattr(self.use, "__name__", self.use)).rpartition(":")[2]
+
+
+class GeneratorEntry(Entry):
+    sweep: dict[str, Annotated[Several[Any], Field(min_length=1)]] = Field(default_factory=dict)
+
+
+class TaskEntry(Entry):
+    r: Fractions | None = None
+
+
+class Limits(Settings):
+    """What one cell may use."""
+
+    timeout: Annotated[float, Field(gt=0)] | None = 3600.0
+    memory_gb: Annotated[float, Field(gt=0, le=1e6)] | None = None
+
+
+class Spec(Settings):
+    generators: Several[GeneratorEntry]
+    datasets: Annotated[Several[Card], Field(min_length=1)]
+    tasks: Annotated[Several[TaskEntry], Field(min_length=1, validate_default=True)] = (
+        TaskEntry(use="accrual"),
+    )
+    r: Fractions | None = None
+    seeds: Annotated[
+        Several[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1, max_length=MAX_SEEDS)
+    ] = tuple(range(10))
+    limits: Limits = Limits()
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _counted(cls, seeds: object) -> object:
+        if isinstance(seeds, list | tuple | range):
+            return seeds
+        if not (isinstance(seeds, int) and 1 <= seeds <= MAX_SEEDS):
+            raise ValueError(f"give a count from 1 to {MAX_SEEDS:,}, or a list of seeds")
+        return range(seeds)
+
+
+def read_spec(spec: SpecLike) -> tuple[Spec, Path]:
+    """The validated spec, and the folder that its paths are relative to."""
+    if isinstance(spec, Mapping):
+        with validating():
+            return Spec.model_validate(spec), Path.cwd()
+    path = Path(spec)
+    with located(str(path)):
+        document = read_yaml(path)
+        if not isinstance(document, dict):
+            raise InputError("a spec is a YAML mapping with `generators` and `datasets`.")
+        with validating():
+            return Spec.model_validate(document), path.absolute().parent
