@@ -32,7 +32,12 @@ class Plugin:
     pickled: bytes = b""
 
     def load(self) -> Any:
-        return _load(self)
+        if "target" not in vars(self):
+            vars(self)["target"] = pickle.loads(self.pickled) if self.pickled else _import(self)
+        return vars(self)["target"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "target"}
 
 
 def is_reference(use: object) -> bool:
@@ -102,7 +107,10 @@ def _from_object(target: Any) -> Plugin:
     finally:
         if own:
             cloudpickle.unregister_pickle_by_value(module)
-    return Plugin(name, fingerprint(target), pickled=pickled)
+    plugin = Plugin(name, fingerprint(target), pickled=pickled)
+    # Unpickling a class in the process that defined it would overwrite the user's own methods.
+    vars(plugin)["target"] = target
+    return plugin
 
 
 def _files_of(module: str, root: Path) -> list[Path]:
@@ -130,9 +138,7 @@ def _with_local_imports(files: Iterable[Path], root: Path) -> list[bytes]:
 
 
 @functools.cache
-def _load(plugin: Plugin) -> Any:
-    if plugin.pickled:
-        return pickle.loads(plugin.pickled)
+def _import(plugin: Plugin) -> Any:
     if plugin.file and (folder := str(Path(plugin.file).parent)) not in sys.path:
         sys.path.append(folder)  # Last, so that the user's files shadow no library.
     if plugin.module:

@@ -172,7 +172,7 @@ class Column:
             parsed = parse_dates([str(value).strip() for value in seen], self.name)
             if parsed.hasnans:
                 raise ValueError
-            dates = parsed.take(positions, allow_fill=True, fill_value=pd.NaT)
+            dates = pd.DatetimeIndex(parsed.array.take(positions, allow_fill=True))
         stamps = dates.to_numpy("datetime64[ms]")
         return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / _MILLISECONDS_A_DAY)
 

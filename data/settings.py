@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -99,11 +100,11 @@ def check_params(function: Callable[..., object], params: Mapping[str, Any]) -> 
         raise InputError(f"{error}. Give it under `params`.") from None
 
 
-def construct(cls: Callable[..., T], params: Mapping[str, Any]) -> T:
-    """An instance of a class whose fields pydantic validates."""
+def construct(cls: type[T], params: Mapping[str, Any]) -> T:
+    """An instance of a dataclass, with its fields validated by their annotations."""
     check_params(cls, params)
     with validating():
-        return cls(**params)
+        return TypeAdapter(cls).validate_python(dict(params))
 
 
 def read_yaml(path: Path) -> object:

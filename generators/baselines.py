@@ -1,5 +1,7 @@
 """Two generators with no model: the floor and the ceiling for the others."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -14,6 +16,7 @@ class _Resampler:
 
 
 @generator("bootstrap", Traits(seconds=0.001))
+@dataclass
 class Bootstrap(_Resampler):
     """Whole training rows, drawn with replacement. Every row is a real patient."""
 
@@ -23,6 +26,7 @@ class Bootstrap(_Resampler):
 
 
 @generator("independent", Traits(seconds=0.001))
+@dataclass
 class Independent(_Resampler):
     """Each column shuffled on its own: exact margins, and no association at all."""
 

@@ -6,12 +6,12 @@ bin is decoded as a random training value from it.
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
-from pydantic.dataclasses import dataclass
 
 from ..data import Column, Floats, Ints, Schema
 from .contract import Traits, generator

@@ -38,7 +38,7 @@ G = TypeVar("G", bound=Generator)
 
 
 def generator(name: str, traits: Traits) -> Callable[[type[G]], type[G]]:
-    """Declare a built-in generator. Its docstring's first line and its fields describe it."""
+    """Declare a dataclass as a built-in generator. Its fields are its parameters."""
 
     def declare(cls: type[G]) -> type[G]:
         cls.traits = traits  # type: ignore[attr-defined]

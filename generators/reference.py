@@ -5,12 +5,11 @@ inflates rare levels, and its TVAE takes the likeliest level, which can lose the
 what the package lacks: gaps, dates, constants, rounding and bounds.
 """
 
-import dataclasses
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import pandas as pd
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-from pydantic.dataclasses import dataclass
 
 from ..data import Schema
 from .contract import Traits, generator
@@ -37,7 +36,7 @@ class _Reference:
         if self._table.frame.empty:
             return
         # A cell that was given no GPU must not take one.
-        self._model = getattr(ctgan, self.model)(**dataclasses.asdict(self), enable_gpu=False)
+        self._model = getattr(ctgan, self.model)(**asdict(self), enable_gpu=False)
         self._model.set_random_state(int(seed))
         # From 500 rows its encoder would start a process on every core, each unseeded.
         with joblib.parallel_config(backend="sequential"):

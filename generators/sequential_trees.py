@@ -6,13 +6,13 @@ as in synthpop; El Kababji et al. used conditional-inference trees. The order is
 arm, event flag, time.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import PositiveInt
-from pydantic.dataclasses import dataclass
 
 from ..data import Column, Floats, Ints, Schema
 from .contract import Traits, generator

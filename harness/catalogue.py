@@ -41,5 +41,4 @@ def catalogue(kind: str) -> list[dict[str, Any]]:
 
 
 def _params(cls: type) -> dict[str, Any]:
-    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-    return {field.name: field.default for field in fields}
+    return {field.name: field.default for field in dataclasses.fields(cls)}

@@ -90,4 +90,4 @@ def _recipe(name: str, entry: Entry, maker: Any, params: dict[str, Any]) -> Reci
         check_params(maker.load(), params)
         return Recipe(name, fingerprint(maker.fingerprint, params), maker, params)
     settings = vars(construct(maker, params))
-    return Recipe(name, fingerprint(entry.target, settings), maker, params)
+    return Recipe(name, fingerprint(entry.target, settings), maker, settings)

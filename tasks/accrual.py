@@ -6,12 +6,12 @@ the full trial's. We add the calibrated rule, under which false positives keep t
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
-from pydantic.dataclasses import dataclass
 
 from .. import metrics
 from ..data import Analysis, Dataset, Floats, InputError, Mask

@@ -91,7 +91,7 @@ T = TypeVar("T", bound=Task)
 
 
 def task(name: str) -> Callable[[type[T]], type[T]]:
-    """Declare a built-in task. Its docstring's first line and its fields describe it."""
+    """Declare a dataclass as a built-in task."""
 
     def declare(cls: type[T]) -> type[T]:
         TASKS.add(name, cls)

@@ -10,6 +10,7 @@ import secrets
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import tempfile
 import threading
@@ -41,6 +42,7 @@ _DRIVER_ENVIRONMENT = {
     "RAY_IGNORE_UNHANDLED_ERRORS": "1",
 }
 _LOOPBACK_ONLY = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+_MARK = "SYNTHGRID_RAY_FOLDER"
 _PREFIX = "synthgrid-"
 _LONGEST_TEMP_DIR = 39
 """Ray adds up to 64 bytes to make socket paths, which may have 103."""
@@ -74,7 +76,11 @@ def embedded(workers: int | None = None) -> Iterator[Any]:
     with _private_folder() as folder, _ray(guards | WORKER_ENVIRONMENT) as ray:
         # No setting stops the dashboard's process from probing for a cloud, so it never starts.
         # (None, None) is what Ray's own function returns when the dashboard is unavailable.
-        with mock.patch("ray._private.services.start_api_server", return_value=(None, None)):
+        with (
+            mock.patch("ray._private.services.start_api_server", return_value=(None, None)),
+            # Without SPT_NOENV, Ray's processes overwrite their environment with their title.
+            mock.patch.dict(os.environ, {_MARK: str(folder), "SPT_NOENV": "1"}),
+        ):
             context = ray.init(
                 address="local",
                 include_dashboard=False,
@@ -128,6 +134,7 @@ def _ray(environment: Mapping[str, str | None]) -> Iterator[Any]:
         clustered = ray_constants.env_bool(_LOOPBACK_ONLY, not ray_constants.IS_WINDOWS_OR_OSX)
         undo.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", clustered))
         undo.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        undo.enter_context(mock.patch("ray._private.worker.print_to_stdstream", _pass_on))
         reset_auth_token_state()
         if threading.current_thread() is threading.main_thread():
             undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
@@ -135,9 +142,16 @@ def _ray(environment: Mapping[str, str | None]) -> Iterator[Any]:
         yield ray
 
 
+def _pass_on(notice: Mapping[str, Any], ignore_prefix: bool) -> None:
+    """Ray would print its notices on stdout, among the results. A crash is in the results."""
+    for line in notice["lines"]:
+        if not line.startswith("A worker died"):
+            print(f"Ray: {line}", file=sys.stderr)
+
+
 @contextmanager
 def _private_folder() -> Iterator[Path]:
-    """A folder that only this user can enter. Those of killed runs are removed first."""
+    """A folder that only this user can enter. Those left by a power cut are removed first."""
     parent = Path(tempfile.gettempdir())
     if len(bytes(parent / f"{_PREFIX}12345678" / "r")) > _LONGEST_TEMP_DIR:
         parent = Path("/tmp")
@@ -148,8 +162,15 @@ def _private_folder() -> Iterator[Path]:
                 with filelock.FileLock(stale / "lock", blocking=False):
                     shutil.rmtree(stale)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-    with filelock.FileLock(folder / "lock"):
-        try:
+    janitor = subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("_janitor.py"), _MARK, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # Ctrl-C must not reach it.
+    )
+    try:
+        with filelock.FileLock(folder / "lock"):
             yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    finally:
+        janitor.communicate(b".")

@@ -70,8 +70,9 @@ def gee(rows: Rows, analysis: Analysis) -> Fit:
     from statsmodels.genmod.generalized_estimating_equations import GEE
 
     x, family, start = _design(rows), analysis.family or "gaussian", None
-    _check_spread(rows.y, terms=x.shape[1])
-    if family != "gaussian":
+    if family == "gaussian":
+        _check_spread(rows.y, terms=x.shape[1])
+    else:
         # A sandwich error stays small under separation, so the plain fit has to look for it.
         start = _generalised(rows, x, family)[1]
     paired = len(np.unique(rows.patient)) < len(rows.patient)

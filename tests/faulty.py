@@ -1,0 +1,89 @@
+"""Generators that misbehave, for specs to name as faulty.py:Class."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+HOARD = []
+
+
+class Careless:
+    """It spoils its input and draws from NumPy's global state."""
+
+    def fit(self, data, schema, seed):
+        self.data = data.copy()
+        data["age"] = -1
+
+    def sample(self, n, seed):
+        return self.data.sample(n, replace=True)
+
+
+class Faulty(Careless):
+    """It has its `fault` only when fitted on `rows` rows, so that its batch mates are sound."""
+
+    def __init__(self, fault, rows):
+        self.fault, self.rows = fault, rows
+
+    def fit(self, data, schema, seed):
+        if len(data) == self.rows:
+            getattr(self, self.fault)(data)
+        super().fit(data, schema, seed)
+
+    def raises(self, data):
+        raise RuntimeError("boom 42")
+
+    def quotes(self, data):
+        print(data)
+        print(data, file=sys.stderr)
+        raise ValueError(f"bad row {data.iloc[0].to_dict()}")
+
+    def exits(self, data):
+        sys.exit(3)
+
+    def hangs(self, data):
+        ctypes.PyDLL(None).sleep(600)  # Native code that holds the GIL.
+
+    def segfaults(self, data):
+        ctypes.string_at(0)
+
+    def hoards(self, data):
+        for _ in range(40):
+            HOARD.append(np.ones(10_000_000))
+
+
+class Gated(Careless):
+    """On `rows` rows it starts a child, touches `gate`.reached, and waits until `gate` exists."""
+
+    def __init__(self, gate, rows):
+        self.gate, self.rows = Path(gate), rows
+
+    def fit(self, data, schema, seed):
+        if len(data) == self.rows and not self.gate.exists():
+            child = subprocess.Popen(["sleep", "300"])
+            self.gate.with_suffix(".reached").touch()
+            while not self.gate.exists():
+                time.sleep(0.05)
+            child.kill()
+        super().fit(data, schema, seed)
+
+
+class Counting(Careless):
+    """It logs each fit, and reports the threads that it may use."""
+
+    def __init__(self, log):
+        self.log = log
+
+    def fit(self, data, schema, seed):
+        with open(self.log, "a") as file:
+            file.write(f"{os.getpid()}\n")
+        super().fit(data, schema, seed)
+
+    def report(self):
+        import threadpoolctl
+
+        return {"threads": max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())}

@@ -1,0 +1,87 @@
+"""Simulated trials, and cells computed without Ray."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from synthgrid.data import load_dataset
+from synthgrid.generators import create
+from synthgrid.tasks import Sampler, Split
+from synthgrid.tasks.accrual import Accrual
+
+COX = {"model": "cox", "time": "months", "event": "died"}
+ROLES = {
+    "id": "patient",
+    "order": "enrolled",
+    "arm": {"column": "treatment", "treated": "drug", "control": "placebo"},
+    "strata": ["site"],
+    "analysis": {**COX, "covariates": ["age"]},
+}
+
+
+def trial(n=200, seed=0, effect=-0.7):
+    """A randomised survival trial in order of recruitment, with a known log hazard ratio."""
+    rng = np.random.default_rng(seed)
+    treated = rng.permutation(n) % 2 == 1
+    age = rng.integers(40, 80, n)
+    time = rng.exponential(20 / np.exp(effect * treated + 0.02 * (age - 60)))
+    return pd.DataFrame(
+        {
+            "patient": [f"P{i:04}" for i in range(n)],
+            "enrolled": pd.date_range("2020-01-01", periods=n),
+            "site": rng.choice(["Lyon", "Oslo", "Cork"], n),
+            "treatment": np.where(treated, "drug", "placebo"),
+            "age": age,
+            "weight": np.where(rng.random(n) < 0.1, np.nan, rng.normal(75, 9, n).round(1)),
+            "months": np.minimum(time, 36).round(2),
+            "died": (time < 36).astype(int),
+        }
+    )
+
+
+def entry(frame=None, **roles):
+    return {"name": "trial", "data": trial() if frame is None else frame, **ROLES, **roles}
+
+
+def dataset(frame=None, **roles):
+    return load_dataset(entry(frame, **roles))
+
+
+def split_of(data, r=0.3, seed=0, **params):
+    return Split(data, Accrual(**params).withholding(data)(data, r, seed))
+
+
+def cell(data, generator="bootstrap", r=0.3, seed=0, **params):
+    """One accrual cell, as a mapping from (variant, metric) to its score."""
+    task, split = Accrual(**params), split_of(data, r, seed, **params)
+    if generator == "real":
+        scores = task.score_real(split)
+    else:
+        generator = create(generator) if isinstance(generator, str) else generator
+        generator.fit(split.frame.copy(), split.schema, seed)
+        scores = task.score(split, Sampler(generator, split.schema, seed))
+    return {(score.variant, score.metric): score for score in scores}
+
+
+class Resampling:
+    """A bootstrap whose output `change` may alter."""
+
+    def __init__(self, change=lambda sample: sample):
+        self.change = change
+
+    def fit(self, data, schema, seed):
+        self.data, self.schema = data, schema
+
+    def sample(self, n, seed):
+        return self.change(self.data.sample(n, replace=True, random_state=seed, ignore_index=True))
+
+
+def untimed(scores):
+    return scores[~scores["metric"].str.endswith("_seconds")].reset_index(drop=True)
+
+
+def write_spec(folder, **spec):
+    path = folder / "spec.yaml"
+    path.write_text(json.dumps(spec))  # JSON is YAML.
+    return path

@@ -1,0 +1,202 @@
+"""The contract, on every built-in generator, and what sets each method apart."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import dataset, split_of, trial
+from pgmpy.structure_score import BIC
+
+from synthgrid import InputError
+from synthgrid.data import Schema
+from synthgrid.generators import GENERATORS, create
+from synthgrid.generators._structure import CountingBIC
+
+every_generator = pytest.mark.parametrize("name", GENERATORS.all())
+
+
+def fitted(name, frame, schema=None, seed=0, **params):
+    if name.endswith("-reference"):
+        params = {"epochs": 2, "batch_size": 40, **params}
+    generator = create(name, **params)
+    generator.fit(frame, schema or Schema.infer(frame), seed)
+    return generator
+
+
+def awkward(n=40):
+    rng = np.random.default_rng(1)
+    frame = trial(n).assign(
+        constant=7,
+        word="same",
+        nothing=np.nan,
+        flag=rng.random(n) < 0.5,
+        count=pd.array(rng.integers(0, 50, n), dtype="Int64"),
+        stage=pd.Categorical(rng.choice(["I", "II", None], n)),
+        maybe=pd.array(rng.choice([True, False, None], n), dtype="boolean"),
+        seen=pd.date_range("2021-03-01 08:30", periods=n, freq="7h", tz="Europe/Oslo"),
+    )
+    frame.loc[::3, ["enrolled", "site", "count"]] = None
+    return frame
+
+
+@every_generator
+def test_takes_gaps_dates_constants_and_forty_rows(name):
+    frame = awkward()
+    before = frame.copy()
+    sample = fitted(name, frame).sample(500, 0)
+    pd.testing.assert_frame_equal(frame, before)
+    schema = Schema.infer(frame)
+    assert sample.shape == (500, frame.shape[1])
+    assert sample.drop(columns="patient").dtypes.equals(frame.drop(columns="patient").dtypes)
+    for column in schema.modelled:
+        assert column.valid(column.encode(sample[column.name])).all(), column.name
+    assert not set(sample["patient"]) & set(frame["patient"])
+    assert (sample["enrolled"].dropna().dt.hour == 0).all()
+    if name != "tvae-reference":  # It takes the likeliest level, and so loses rare ones.
+        assert sample[["enrolled", "site", "count"]].isna().any().all()
+
+
+@every_generator
+@pytest.mark.parametrize("columns", [["age"], ["site"], ["constant", "word"], ["flag", "died"]])
+def test_takes_narrow_tables(name, columns):
+    generator = fitted(name, awkward()[columns])
+    assert [generator.sample(n, 0).shape for n in (0, 1, 97)] == [
+        (n, len(columns)) for n in (0, 1, 97)
+    ]
+
+
+@every_generator
+def test_the_seeds_alone_decide_the_sample(name):
+    frame = trial(60)
+    state = np.random.get_state()[1].copy()  # noqa: NPY002
+    first, second = fitted(name, frame), fitted(name, frame)
+    other = second.sample(50, 1)
+    pd.testing.assert_frame_equal(first.sample(50, 0), second.sample(50, 0))
+    assert not first.sample(50, 0).equals(other)
+    assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
+
+
+@pytest.mark.parametrize("name", ["ctgan-reference", "tvae-reference"])
+def test_the_fit_seed_reaches_the_package(name):
+    samples = [fitted(name, trial(60), seed=seed).sample(50, 0) for seed in (0, 1)]
+    assert not samples[0].equals(samples[1])
+
+
+def test_ctgan_reference_is_the_package():
+    import ctgan
+
+    rng = np.random.default_rng(0)
+    # The package seeds its mixtures from the column names, which ours passes as v0, v1, ...
+    frame = pd.DataFrame({"v0": rng.integers(0, 2, 80), "v1": rng.normal(size=80)})
+    package = ctgan.CTGAN(epochs=2, batch_size=40, enable_gpu=False)
+    package.set_random_state(0)
+    package.fit(frame, ["v0"])
+    package.set_random_state(5)
+    expected = package.sample(300)
+    ours = fitted("ctgan-reference", frame)
+    outside = ~expected["v1"].between(frame["v1"].min(), frame["v1"].max())
+    expected["v1"] = expected["v1"].clip(frame["v1"].min(), frame["v1"].max())
+    pd.testing.assert_frame_equal(ours.sample(300, 5), expected)
+    assert ours.report() == {"clipped_share": outside.mean()}
+
+
+def test_bootstrap_gives_only_training_rows():
+    frame = trial().drop(columns="patient")
+    assert len(fitted("bootstrap", frame).sample(500, 0).merge(frame)) == 500
+
+
+def curved(n=2000):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=n)
+    return pd.DataFrame({"x": x, "y": x**2 + rng.normal(0, 0.1, n)})
+
+
+def test_independent_keeps_margins_and_loses_associations():
+    frame = curved()
+    sample = fitted("independent", frame).sample(len(frame), 0)
+    assert sorted(sample["y"]) == sorted(frame["y"])
+    assert abs(np.corrcoef(sample["x"] ** 2, sample["y"])[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize("unit", [1, 1e-9])
+def test_trees_make_new_rows_of_old_values_and_keep_a_curve(unit):
+    frame = curved() * unit
+    sample = fitted("sequential-trees", frame).sample(2000, 0)
+    assert set(sample["y"]) <= set(frame["y"])
+    assert len(sample.merge(frame)) < 600
+    assert np.corrcoef(sample["x"] ** 2, sample["y"])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("name", ["sequential-trees", "bayesian-network"])
+def test_gaps_stay_with_their_cause(name):
+    frame = trial(1000)[["site", "weight"]]
+    frame["weight"] = frame["weight"].fillna(70).where(frame["site"] != "Oslo")
+    sample = fitted(name, frame).sample(3000, 0)
+    assert (sample["weight"].isna() == (sample["site"] == "Oslo")).mean() > 0.98
+
+
+@pytest.mark.parametrize("name", ["sequential-trees", "bayesian-network"])
+def test_a_column_of_a_thousand_levels_keeps_them(name):
+    rng = np.random.default_rng(0)
+    frame = curved(3000).assign(code=[f"c{i}" for i in rng.integers(1000, size=3000)])
+    assert fitted(name, frame).sample(6000, 0)["code"].nunique() > 800
+
+
+def chain(n=4000):
+    rng = np.random.default_rng(0)
+    columns = [rng.integers(3, size=n)]
+    for _ in range(2):
+        columns.append(np.where(rng.random(n) < 0.7, columns[-1], rng.integers(3, size=n)))
+    return pd.DataFrame(dict(enumerate(columns)))
+
+
+def test_the_network_recovers_a_chain():
+    frame = chain().rename(columns=str)
+    network = fitted("bayesian-network", frame)
+    skeleton = nx.Graph({j: list(parents) for j, parents in network.parents.items()})
+    assert {frozenset(edge) for edge in skeleton.edges} == {frozenset({0, 1}), frozenset({1, 2})}
+    sample = network.sample(20_000, 0)
+    assert sample["0"].corr(sample["2"]) == pytest.approx(0.49, abs=0.04)
+    assert all(abs(part["0"].corr(part["2"])) < 0.05 for _, part in sample.groupby("1"))
+
+
+@pytest.mark.parametrize("parents", [(), (0,), (2, 0), (0, 3)])
+def test_the_network_score_is_pgmpys(parents):
+    frame = chain(300)
+    frame[3] = pd.factorize(np.random.default_rng(0).integers(5000, size=300))[0]
+    ours = CountingBIC([frame[j].to_numpy() for j in frame]).local_score(1, parents)
+    assert ours == pytest.approx(
+        BIC(frame.rename(columns=str)).local_score("1", (*map(str, parents),))
+    )
+
+
+def test_the_network_draws_from_the_bdeu_posterior():
+    frame = pd.DataFrame({"a": [0] * 30 + [1] * 10, "b": [0] * 30 + [1] * 10})
+    network = fitted("bayesian-network", frame)
+    parent, child = ("a", "b") if network.parents[1] else ("b", "a")
+    sample = network.sample(200_000, 0)
+    assert sample[parent].mean() == pytest.approx((10 + 5 / 2) / (40 + 5), abs=0.005)
+    rare = sample.loc[sample[parent] == 1, child]
+    assert rare.mean() == pytest.approx((10 + 5 / 4) / (10 + 5 / 2), abs=0.005)
+
+
+def test_link_arm_requires_the_edges_that_bic_would_drop():
+    split = split_of(dataset(trial(effect=0)))
+    arm, died = (split.schema.position[name] for name in ("treatment", "died"))
+    for link in (False, True):
+        network = fitted("bayesian-network", split.frame, split.schema, link_arm=link)
+        assert (arm in network.parents[died]) == link
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "message"),
+    [
+        ("boostrap", {}, "Did you mean 'bootstrap'"),
+        ("sequential-trees", {"minleaf": 3}, "Did you mean 'min_leaf'"),
+        ("sequential-trees", {"min_leaf": 0}, "min_leaf: Input should be greater than 0"),
+        ("ctgan-reference", {"batch_size": 55}, "multiple of pac"),
+    ],
+)
+def test_bad_settings_are_refused(name, params, message):
+    with pytest.raises(InputError, match=message):
+        create(name, **params)

@@ -1,0 +1,221 @@
+"""Grids on one real Ray: results, resuming, changed specs and faulty generators."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import COX, Resampling, entry, trial, untimed
+
+import synthgrid
+from synthgrid.harness import store
+from synthgrid.harness.ray_backend.start import embedded
+from synthgrid.tasks import Score, Task
+
+FAULTY = Path(__file__).with_name("faulty.py")
+CELL = ["task", "dataset", "generator", "r", "seed"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _ray():
+    with embedded(2):
+        yield
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(out="out", retry_failed=False, **spec):
+        spec = {"generators": ["bootstrap"], "datasets": [entry()], "r": [0.3], "seeds": 2, **spec}
+        done = synthgrid.run(spec, tmp_path / out, progress=False, retry_failed=retry_failed)
+        assert not done.scores.duplicated([*CELL, "analysis", "variant", "metric"]).any()
+        assert len(pd.read_parquet(tmp_path / out / "scores")) == len(done.scores)
+        return done
+
+    return run
+
+
+def faulty(fault, rows=140):
+    return {"name": fault, "use": f"{FAULTY}:Faulty", "params": {"fault": fault, "rows": rows}}
+
+
+def test_a_run_stores_scores_a_leaderboard_and_provenance(run, tmp_path):
+    done = run(r=[0.2, 0.4])
+    assert done.computed == done.status.done == 12
+    assert set(done.scores["generator"]) == {"bootstrap", "real", "independent"}
+    pd.testing.assert_frame_equal(synthgrid.load(tmp_path / "out"), done.scores)
+    board = pd.read_parquet(tmp_path / "out/leaderboard.parquet")
+    pd.testing.assert_frame_equal(board, synthgrid.leaderboard(tmp_path / "out"))
+    assert board["variant"].tolist() == ["calibrated"] * 3 + ["published"] * 3
+    overlap = done.scores.query("variant == 'calibrated' and metric == 'ci_overlap'")
+    means = overlap.groupby("generator")["value"].mean().sort_values(ascending=False)
+    assert board["generator"][:3].tolist() == means.index.tolist()
+    assert board["ci_overlap"][:3].tolist() == pytest.approx(means.tolist())
+    assert synthgrid.trials(tmp_path / "out")["order_interaction"].notna().all()
+    text = (tmp_path / "out/provenance.json").read_text()
+    assert json.loads(text)["runs"][0]["versions"]["ray"].startswith("2.61")
+    assert "P0001" not in text
+    assert "Lyon" not in text
+    assert set(done.scores["metric"]) <= set(synthgrid.metrics.METRICS.all())
+
+
+def test_only_new_cells_are_computed_and_they_equal_a_fresh_run(run):
+    first = run()
+    assert run().computed == 0
+    assert run(seeds=3).computed == 3
+    grown = run(seeds=3, generators=["sequential-trees", "bootstrap"])
+    assert grown.computed == 3
+    assert len(grown.scores.merge(first.scores)) == len(first.scores)
+    fresh = run("fresh", seeds=3, generators=["sequential-trees", "bootstrap"])
+    pd.testing.assert_frame_equal(untimed(grown.scores), untimed(fresh.scores))
+    estimates = fresh.scores.query("generator == 'bootstrap' and metric == 'estimate'")
+    assert estimates["value"].nunique() == 3
+
+
+def test_superseded_cells_are_archived_and_come_back(run, tmp_path):
+    other = {**entry(trial(seed=1)), "name": "other"}
+    first = run(datasets=[entry(), other])
+    frame = trial()
+    frame.loc[frame["died"].idxmin(), "died"] = np.nan
+    assert run(datasets=[entry(frame), other]).computed == 6
+    archived = pd.read_parquet(tmp_path / "out/archive")
+    assert len(archived) == (first.scores["dataset"] == "trial").sum()
+    again = run(datasets=[entry(), other])
+    assert again.computed == 0
+    pd.testing.assert_frame_equal(again.scores, first.scores)
+
+
+def test_names_and_default_values_do_not_change_a_key(run):
+    run(generators=["sequential-trees"])
+    renamed = {"name": "cart", "use": "sequential-trees", "params": {"min_leaf": 5}}
+    done = run(generators=[renamed], datasets=[{**entry(), "name": "new"}], limits={"timeout": 99})
+    assert done.computed == 0
+    assert set(done.scores["dataset"]) == {"new"}
+    swept = run(generators=[{"use": "sequential-trees", "sweep": {"min_leaf": [5, 9]}}])
+    assert swept.computed == 2
+    assert "sequential-trees (min_leaf=9)" in set(swept.scores["generator"])
+
+
+def test_editing_a_plug_in_recomputes_its_cells_only(run, tmp_path):
+    plugin = tmp_path / "mine.py"
+    plugin.write_text(FAULTY.read_text())
+    first = run(generators=["bootstrap", f"{plugin}:Careless"])
+    plugin.write_text(FAULTY.read_text().replace("replace=True)", "replace=True).head(5)"))
+    done = run(generators=["bootstrap", f"{plugin}:Careless"])
+    assert (first.status.failed, done.computed, done.status.failed) == (0, 2, 2)
+
+
+def test_tasks_that_share_a_split_share_one_fit_on_one_thread(run, tmp_path):
+    log = tmp_path / "fits"
+    tasks = ["accrual", {"name": "few", "use": "accrual", "params": {"m": 3}, "r": [0.3, 0.5]}]
+    done = run(generators=[{"use": f"{FAULTY}:Counting", "params": {"log": str(log)}}], tasks=tasks)
+    assert done.computed == 18
+    assert len(log.read_text().split()) == 4
+    assert done.scores.query("metric == 'threads'")["value"].tolist() == [1] * 6
+
+
+def test_classes_and_functions_from_a_notebook_run(run):
+    class Swapped(Resampling):
+        def sample(self, n, seed):
+            sample = super().sample(n, seed)
+            return sample.assign(treatment=sample["treatment"].cat.rename_categories(swap))
+
+    swap = {"drug": "placebo", "placebo": "drug"}
+    analyses = {"cox": COX, "own": {"model": lambda data: (data["age"].mean(), 1.0)}}
+    spec = {"generators": ["bootstrap", Swapped], "limits": {"timeout": 60}}
+    spec["datasets"] = [entry(trial(600), analysis=None, analyses=analyses)]
+    done = run(**spec)
+    assert done.status.failed == 0
+    assert set(done.scores["analysis"]) == {"cox", "own", ""}
+    assert done.leaderboard.query("generator == 'Swapped'")["rank"].tolist() == [4, 4]
+    assert run(**spec).computed == 0
+    swap["drug"] = "other"
+    assert run(**spec).computed == 2
+
+
+def test_a_task_of_the_user_runs(run):
+    class Size(Task):
+        headline = ("hellinger",)
+
+        def score(self, split, sampler):
+            return [Score("hellinger", 1 / len(sampler.draw(4)))]
+
+        def score_real(self, split):
+            return [Score("hellinger", np.nan)]
+
+    board = run(tasks=[Size]).leaderboard.set_index("generator")
+    assert board["hellinger"].to_dict() == {"bootstrap": 0.25, "independent": 0.25, "real": 1}
+    assert board["rank"].tolist() == [1, 1, 3]
+
+
+FAULTS = {
+    "raises": ("failed", "RuntimeError: boom 42 (faulty.py, line"),
+    "quotes": ("failed", "ValueError: bad row {'site': '*', 'treatment': '*', 'age': #"),
+    "exits": ("failed", "SystemExit"),
+    "hangs": ("timeout", "over 2 s"),
+    "segfaults": ("failed", "crashed"),
+    "hoards": ("out-of-memory", "over 0.5 GB"),
+}
+
+
+def test_a_faulty_generator_costs_only_its_own_cell(run, capfd):
+    spec = {"r": np.arange(5, 41).tolist(), "seeds": 1, "limits": {"timeout": 2, "memory_gb": 0.5}}
+    spec["r"] = [percent / 100 for percent in spec["r"]]
+    done = run(generators=[*map(faulty, FAULTS), faulty("raises", 0) | {"name": "sound"}], **spec)
+    assert (done.status.done, done.status.failed) == (9 * 36, len(FAULTS))
+    scores = untimed(done.scores).set_index("generator").drop(columns="key")
+    sound = scores.loc["sound"].query("r != 0.3").reset_index(drop=True)
+    for fault, (status, reason) in FAULTS.items():
+        lost = scores.loc[fault].query("r == 0.3")
+        assert set(lost["status"]) == {status}, fault
+        assert reason in lost["reason"].iloc[0]
+        assert lost["value"].isna().all()
+        assert "ci_overlap" in set(lost["metric"])
+        kept = scores.loc[fault].query("r != 0.3").reset_index(drop=True)
+        pd.testing.assert_frame_equal(kept, sound)
+    board = done.leaderboard.query("variant == 'calibrated'").set_index("generator")
+    overlap = sound.query("variant == 'calibrated' and metric == 'ci_overlap'")["value"]
+    assert board.loc["hangs", "ci_overlap"] == pytest.approx(overlap.sum() / 36)
+    printed = capfd.readouterr()
+    assert printed.out == ""
+    assert "Lyon" not in printed.err + "".join(done.scores["reason"].unique())
+
+
+def test_when_every_cell_times_out_the_leaderboard_shows_it_and_a_new_limit_reruns_them(run):
+    done = run(limits={"timeout": 1e-6})
+    assert set(done.scores["status"]) == {"timeout"}
+    assert done.leaderboard["failed"].tolist() == [2] * 6
+    assert done.leaderboard["ci_overlap"].tolist() == [0] * 6
+    assert run(limits={"timeout": 1e-6}).computed == 0
+    assert run().status.failed == 0
+
+
+def test_failed_cells_are_rerun_on_request(run):
+    run(generators=[faulty("raises")])
+    assert run(generators=[faulty("raises")]).computed == 0
+    assert run(generators=[faulty("raises")], retry_failed=True).computed == 2
+
+
+def test_a_damaged_part_is_named_and_only_its_cells_are_lost(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "ROWS_A_PART", 1)
+    run(seeds=1)
+    before = set((tmp_path / "out/scores").iterdir())
+    whole = run()
+    part = (set((tmp_path / "out/scores").iterdir()) - before).pop()
+    lost = len(pd.read_parquet(part)[CELL].drop_duplicates())
+    part.write_bytes(part.read_bytes()[:100])
+    with pytest.raises(synthgrid.InputError, match=f"{part.name} is damaged"):
+        run()
+    part.unlink()
+    again = run()
+    assert again.computed == lost
+    pd.testing.assert_frame_equal(untimed(again.scores), untimed(whole.scores))
+
+
+def test_a_folder_of_other_files_or_a_later_format_is_left_alone(run, tmp_path):
+    (tmp_path / "out/scores").mkdir(parents=True)
+    with pytest.raises(synthgrid.InputError, match="from elsewhere"):
+        run()
+    (tmp_path / "out/provenance.json").write_text('{"format_version": 99}')
+    with pytest.raises(synthgrid.InputError, match="Upgrade synthgrid"):
+        run()
