@@ -96,7 +96,7 @@ def infer_kind(name: str, series: "pd.Series[Any]") -> Kind:
     """The kind of a column, from its dtype and values; only for an identifier, its name too."""
     if series.dtype.kind == "M":
         return Kind.DATE
-    present = series.dropna()
+    present = series.dropna() if series.hasnans else series
     levels = present.unique()
     distinct = len(levels) == len(present) >= _FEWEST_IDENTIFIERS
     if 0 < len(levels) <= 2:

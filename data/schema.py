@@ -68,9 +68,9 @@ class Column:
         if kind is Kind.IDENTIFIER:
             return column
         if column.discrete:
-            levels = declared.levels or series.dropna().unique().tolist()
-            levels = tuple(sorted(levels, key=level_order))
-            return cls(name, kind, dtype, levels, nullable=series.hasnans)
+            codes, seen = pd.factorize(series)
+            levels = tuple(sorted(declared.levels or seen.tolist(), key=level_order))
+            return cls(name, kind, dtype, levels, nullable=bool((codes < 0).any()))
         return column.narrowed(column.encode(series), declared)[0]
 
     def narrowed(self, values: Floats, declared: ColumnSpec) -> tuple[Self, Floats]:
@@ -85,7 +85,8 @@ class Column:
             return replace(self, min=low, max=high, nullable=nullable), values
         seen = np.bincount(present.astype(np.intp), minlength=len(self.levels)) > 0
         if declared.levels or seen.all():
-            return replace(self, nullable=nullable), values
+            # The same object where it will do, since it holds its lookup tables.
+            return self if nullable == self.nullable else replace(self, nullable=nullable), values
         codes = np.append(np.cumsum(seen) - 1, np.nan)[np.fmin(values, len(seen)).astype(np.intp)]
         return replace(self, levels=tuple(compress(self.levels, seen)), nullable=nullable), codes
 
@@ -148,6 +149,8 @@ class Column:
     def _level_array(self) -> Any:
         if self.dtype == "category":
             return pd.Categorical(self.levels, categories=pd.Index(self.levels))
+        if self.dtype in ("int64", "float64", "bool"):
+            return np.array(self.levels, dtype=self.dtype)
         return pd.Series(self.levels, dtype=self.dtype).values
 
     @cached_property

@@ -1,6 +1,5 @@
 """The accrual protocol, cell by cell."""
 
-
 import lifelines
 import numpy as np
 import pandas as pd

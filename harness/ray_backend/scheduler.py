@@ -18,6 +18,8 @@ from ..worker import Failure, Fit, Orders, Result, Worker, timed_out
 
 BATCHES_A_CORE = 3
 POLL_SECONDS = 0.2
+GATHER_SECONDS = 0.02
+"""Waking for each cheap cell would cost more than the cell. Queued batches keep cores busy."""
 GRACE_SECONDS = 1.0
 """The worker times a cell exactly. The driver's clock only catches one that never returns."""
 LOADING_SECONDS = 600.0
@@ -67,6 +69,7 @@ class Scheduler:
             while self._submit():
                 streams = list(self._running)
                 ray.wait(streams, timeout=POLL_SECONDS)
+                time.sleep(GATHER_SECONDS)
                 ready, _ = ray.wait(streams, num_returns=len(streams), timeout=0)
                 finished = [item for stream in ready for item in self._read(stream)]
                 now = time.monotonic()
