@@ -1,7 +1,6 @@
 """From columns of text, as people and spreadsheets write them, to typed columns."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,28 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .dates import looks_like_date, parse_dates
+from .dates import DATE, parse_dates
 from .errors import InputError
-from .kinds import ColumnSpec, Kind, truth
-from .schema import Ints
+from .kinds import FALSE_WORDS, TRUE_WORDS, ColumnSpec, Kind
+from .texts import TextColumn, Texts
 
 ALWAYS_MISSING = frozenset({"", "n/a", "#n/a", "nan", "null", ".", "<na>", "nat", r"\n"})
 MISSING_AMONG_NUMBERS = ALWAYS_MISSING | {"na", "none", "?", "-", "--", "\u2013", "\u2014"}
-_SAFE_TO_FOLD = frozenset({"y", "n", "no", "m", "f"})
+_SAFE_TO_FOLD = ["y", "n", "no", "m", "f"]
 _FEW_LEVELS = 5
 
-
-def _number(point: str, group: str) -> re.Pattern[str]:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group} '\u2019\u00a0\u202f]\d{{3}})+)"
-    return re.compile(rf"[-+\u2212]?({whole}([{point}]\d*)?|[{point}]\d+)([eE][-+]?\d+)?")
-
-
-_NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
-_TO_PLAIN = {
-    point: str.maketrans(f"{point}\u2212", ".-", f"{group} '\u2019\u00a0\u202f")
-    for point, group in (".,", ",.")
+_SPACERS = " '\u2019"
+_GROUPING = {".": ",", ",": "."}
+_NUMBER = {
+    point: rf"[-+{chr(0x2212)}]?((\d+|[1-9]\d{{0,2}}([{group}{_SPACERS}]\d{{3}})+)([{point}]\d*)?"
+    rf"|[{point}]\d+)(e[-+]?\d+)?"
+    for point, group in _GROUPING.items()
 }
-_PADDED_CODE = re.compile(r"0\d+")
+_ANY_NUMBER = "|".join(_NUMBER.values())
+_WITH_UNIT = re.compile(r"([$€£¥] ?)?[-+\d.,]+( ?[^\d\s.,+:-]\S*)?")
 
 
 @dataclass(frozen=True)
@@ -39,44 +35,6 @@ class Spelling:
 
     missing: Collection[str] | None = None
     decimal: str | None = None
-
-
-class _TextColumn:
-    """A column's distinct texts, and which one each row holds."""
-
-    def __init__(self, series: "pd.Series[Any]", declared: ColumnSpec, spelling: Spelling) -> None:
-        self.name, self.index, self.declared = str(series.name), series.index, declared
-        try:
-            positions, seen = pd.factorize(series)
-        except TypeError:
-            raise InputError(
-                f"column '{self.name}' holds lists or records. Flatten it, or `drop` it."
-            ) from None
-        self.texts = [*(" ".join(str(value).split()) for value in seen), ""]
-        self.positions: Ints = np.where(positions < 0, len(seen), positions)
-        self.folded = [text.casefold() for text in self.texts]
-        gaps = MISSING_AMONG_NUMBERS if spelling.missing is None else {"", *spelling.missing}
-        self.filled = [i for i, word in enumerate(self.folded) if word not in gaps]
-        self.gaps = {self.folded[i] for i in np.unique(self.positions)}.intersection(gaps)
-        self.coded = isinstance(series.dtype, pd.CategoricalDtype)
-        self.numbers = {
-            point: [i for i in self.filled if shape.fullmatch(self.texts[i])]
-            for point, shape in _NUMBER.items()
-        }
-
-    def all_numbers(self, point: str) -> bool:
-        return len(self.numbers[point]) == len(self.filled)
-
-    def spread(self, values: Any) -> "pd.Series[Any]":
-        return pd.Series(values[self.positions], index=self.index, name=self.name)
-
-    def refuse(self, fitting: Collection[int], what: str) -> InputError:
-        odd = np.isin(self.positions, list(set(self.filled) - set(fitting)))
-        return InputError(
-            f"column '{self.name}' holds {what}, but not in row {self.index[odd][0]} "
-            f"({odd.sum()} such rows). Correct the value, list its text under `missing`, or "
-            f"declare `columns: {{{self.name}: categorical}}`."
-        )
 
 
 def clean(
@@ -89,136 +47,168 @@ def clean(
 
     `analysed` names the columns in which a missing value and a level give different results.
     """
+    gap_words = MISSING_AMONG_NUMBERS if spelling.missing is None else spelling.missing
     texts = {
-        name: _TextColumn(frame[name], declared.get(name, ColumnSpec()), spelling)
+        name: TextColumn(frame[name], gap_words)
         for name in frame.columns
-        if frame[name].dtype.kind not in "iufbM"
+        if frame[name].dtype.kind not in "iufbmM"
     }
-    numeric = [c for c in texts.values() if c.all_numbers(".") or c.all_numbers(",")]
-    points = {p for c in numeric for p, other in (".,", ",.") if not c.all_numbers(other)}
-    gaps = {gap for column in numeric for gap in column.gaps}
+    marks = {name: _decimal_marks(column.values) for name, column in texts.items()}
+    certain = {possible[0] for possible in marks.values() if len(possible) == 1}
+    table = _Table(
+        spelling,
+        point=spelling.decimal or (certain.pop() if len(certain) == 1 else None),
+        gaps={gap for name, column in texts.items() if marks[name] for gap in column.gaps},
+    )
     typed = {}
     for name in frame.columns:
+        spec = declared.get(name, ColumnSpec())
         if name in texts:
-            point = spelling.decimal or (next(iter(points)) if len(points) == 1 else None)
-            typed[name] = _typed(texts[name], point, spelling, gaps, name in analysed)
-        elif name in declared and declared[name].format and frame[name].dtype.kind != "M":
-            digits = frame[name].astype("Int64").astype("string")
-            typed[name] = _dates(_TextColumn(digits, declared[name], spelling))
+            typed[name] = _typed(texts[name], spec, marks[name], table, name in analysed)
+        elif spec.format and frame[name].dtype.kind in "iuf":  # Such as 20201227.
+            digits = frame[name].map("{:.0f}".format, na_action="ignore")
+            typed[name] = _dates(TextColumn(digits, gap_words), spec)
         else:
-            typed[name] = _without_codes(frame[name], spelling)
+            typed[name] = _standard(frame[name], spelling)
     return pd.DataFrame(typed, index=frame.index).dropna(how="all")
 
 
-def _without_codes(series: "pd.Series[Any]", spelling: Spelling) -> "pd.Series[Any]":
-    """A column that came typed, with codes such as -99 made missing, in a NumPy dtype."""
+@dataclass(frozen=True)
+class _Table:
+    """What the numeric columns show of a table's decimal mark and its words for missing."""
+
+    spelling: Spelling
+    point: str | None
+    gaps: set[str]
+
+
+def _decimal_marks(values: Texts) -> list[str]:
+    """The marks under which all of `values` are numbers."""
+    return [point for point, pattern in _NUMBER.items() if values.all_match(pattern)]
+
+
+def _standard(series: "pd.Series[Any]", spelling: Spelling) -> "pd.Series[Any]":
+    """A column that came typed, in one dtype for its kind, with codes such as -99 made missing."""
     if series.dtype.kind == "M":
         return pd.to_datetime(series, utc=True).dt.tz_localize(None).dt.as_unit("ns")
     if series.dtype.kind == "b":
         return series.astype("boolean" if series.hasnans else bool)
-    codes = [float(code) for code in spelling.missing or () if _NUMBER["."].fullmatch(code)]
+    if series.dtype.kind == "m":
+        series = series / pd.Timedelta(days=1)
     values = series.to_numpy(float, na_value=np.nan)
     if np.isinf(values).any():
         raise InputError(
             f"column '{series.name}' is infinite in row {series.index[np.isinf(values)][0]}. "
             "Correct the value, or make it missing."
         )
+    codes = [float(code) for code in spelling.missing or () if re.fullmatch(r"-?\d+\.?\d*", code)]
     values = np.where(np.isin(values, codes), np.nan, values)
-    if np.array_equal(values, np.rint(values)) and series.dtype.kind in "iu":
+    whole = np.array_equal(values, np.rint(values))
+    if whole and (series.dtype.kind in "iu" or (np.abs(values) < 2**53).all()):
         return series.astype(np.int64)
-    whole = np.array_equal(values, np.rint(values)) and bool((np.abs(values) < 2**53).all())
-    return pd.Series(values.astype(np.int64) if whole else values, series.index, name=series.name)
+    return pd.Series(values, series.index, name=series.name)
 
 
 def _typed(
-    column: _TextColumn, point: str | None, spelling: Spelling, gaps: set[str], analysed: bool
+    column: TextColumn, spec: ColumnSpec, marks: list[str], table: _Table, analysed: bool
 ) -> "pd.Series[Any]":
-    kind = column.declared.kind
-    texts = [column.texts[i] for i in column.filled]
-    if kind is Kind.IDENTIFIER:
-        return column.spread(np.array([text or None for text in column.texts], dtype=object))
-    if kind is Kind.DATE:
-        return _dates(column)
-    fitting = max(column.numbers.values(), key=len)
-    if kind in (Kind.CONTINUOUS, Kind.INTEGER):
-        return _numbers(column, point, spelling)
-    if len(fitting) == len(texts) and not any(map(_PADDED_CODE.fullmatch, texts)):
-        numbers = _numbers(column, point, spelling)
-        return numbers.astype("category") if column.coded and texts else numbers
-    if kind is None:
-        dates = [i for i in column.filled if looks_like_date(column.texts[i])]
-        if texts and len(dates) == len(texts):
-            return _dates(column)
-        for fit, what in ((fitting, "numbers"), (dates, "dates")):
-            if max(_FEW_LEVELS, len(texts) / 2) < len(fit) < len(texts) and not column.coded:
-                raise column.refuse(fit, what)
-    return _levels(column, spelling, gaps, analysed)
+    values = column.values
+    if spec.kind is Kind.IDENTIFIER:
+        present = ~column.texts.among({""})
+        return column.spread(column.texts[present].strings(), present)
+    if spec.kind is Kind.DATE:
+        return _dates(column, spec)
+    numeric = spec.kind in (Kind.CONTINUOUS, Kind.INTEGER)
+    open_to_guess = spec.kind is None and not column.categorical
+    if not marks and (numeric or (open_to_guess and len(values) > _FEW_LEVELS)):
+        values = _without_unit(values)
+        marks = _decimal_marks(values)
+    if numeric or (marks and not values.match(r"0\d+").any()):  # 007 is a code.
+        numbers = _numbers(column, values, marks, table)
+        return numbers.astype("category") if column.categorical and len(values) else numbers
+    if spec.kind is None and values.all_match(DATE):
+        return _dates(column, spec)
+    for pattern, what in ((_ANY_NUMBER, "numbers"), (DATE, "dates")) if open_to_guess else ():
+        fitting = values.match(pattern)
+        if max(_FEW_LEVELS, len(values) / 2) < fitting.sum() < len(values):
+            raise column.refuse(fitting, what)
+    return _levels(column, spec, table, analysed)
 
 
-def _numbers(column: _TextColumn, point: str | None, spelling: Spelling) -> "pd.Series[Any]":
-    possible = [p for p in spelling.decimal or ".," if column.all_numbers(p)]
-    if not possible:
-        raise column.refuse(column.numbers[point or "."], "numbers")
-    if point in possible:
-        possible = [point]
-    if len(possible) > 1 and any("," in column.texts[i] for i in column.filled):
+def _without_unit(values: Texts) -> Texts:
+    """Without the currency or unit, such as kg or %, if every value has the same one."""
+    found = _WITH_UNIT.fullmatch(values.first())
+    before, after = (
+        (re.escape((unit or "").strip()) for unit in found.groups()) if found else ("", "")
+    )
+    pattern = f"{before} ?({_ANY_NUMBER}) ?{after}"
+    if (before or after) and values.all_match(pattern):
+        return values.replace(f"(?i)^{pattern}$", r"\1")
+    return values
+
+
+def _numbers(
+    column: TextColumn, values: Texts, marks: list[str], table: _Table
+) -> "pd.Series[Any]":
+    if table.point in marks:
+        marks = [table.point]
+    elif table.spelling.decimal or not marks:
+        raise column.refuse(values.match(_NUMBER[table.point or "."]), "numbers")
+    if len(marks) > 1 and values.match(".*,.*").any():
         raise InputError(
             f"is the comma in column '{column.name}' a decimal mark or a thousands separator? "
             'Say `decimal: ","` or `decimal: "."`.'
         )
-    values = np.full(len(column.texts), np.nan)
-    plain = _TO_PLAIN[possible[0]]
-    values[column.filled] = [float(column.texts[i].translate(plain)) for i in column.filled]
-    return _without_codes(column.spread(values), spelling)
+    plain = values.replace(f"[{_GROUPING[marks[0]]}{_SPACERS}]|^[+]", "")
+    plain = plain.replace(",", ".").replace("\u2212", "-")
+    return _standard(column.spread(plain.numbers(), column.filled), table.spelling)
 
 
-def _dates(column: _TextColumn) -> "pd.Series[Any]":
-    texts = [column.texts[i] for i in column.filled]
-    parsed = parse_dates(texts, column.name, column.declared.format)
-    if parsed.hasnans:
-        raise column.refuse(np.array(column.filled)[parsed.notna()].tolist(), "dates")
-    values = np.full(len(column.texts), np.datetime64("NaT"), dtype="datetime64[ns]")
-    values[column.filled] = parsed.to_numpy()
-    return column.spread(values)
+def _dates(column: TextColumn, spec: ColumnSpec) -> "pd.Series[Any]":
+    dates = parse_dates(column.values, column.name, spec.format)
+    if dates.hasnans:
+        raise column.refuse(np.asarray(dates.notna()), "dates")
+    return column.spread(dates.to_numpy(), column.filled)
 
 
 def _levels(
-    column: _TextColumn, spelling: Spelling, gaps: set[str], analysed: bool
+    column: TextColumn, spec: ColumnSpec, table: _Table, analysed: bool
 ) -> "pd.Series[Any]":
-    """Categories. `gaps` holds the ways in which the table's numeric columns say missing."""
-    declared = [str(level) for level in column.declared.levels or ()]
-    yes_no = all(truth(column.texts[i]) is not None for i in column.filled)
+    """Categories, each in its declared spelling or else its commonest."""
+    declared = [str(level) for level in spec.levels or ()]
+    yes_no = _key(column.values).among(TRUE_WORDS | FALSE_WORDS).all()
     missing = column.gaps
-    if spelling.missing is None and not yes_no:
+    if table.spelling.missing is None and not yes_no:
         # NA and None are real levels in some tables. The table's other gaps tell which this is.
-        missing = missing & (ALWAYS_MISSING | gaps)
-        if analysed and "na" in column.gaps - missing and not (gaps or missing or declared):
+        missing = missing & (ALWAYS_MISSING | table.gaps) - set(map(str.lower, declared))
+        if analysed and "na" in column.gaps - missing and not (table.gaps or missing or declared):
             raise InputError(
                 f"is NA in column '{column.name}' a level or a missing value? "
                 "Say `missing: []` or `missing: [NA]`."
             )
-    counts = np.bincount(column.positions, minlength=len(column.texts))
-    spellings: dict[str, Counter[str]] = {}
-    for text, word, count in zip(column.texts, column.folded, counts, strict=True):
-        if word not in missing and count:
-            spellings.setdefault(word, Counter())[text] += count
-    usual = {word: seen.most_common(1)[0][0] for word, seen in spellings.items()}
-    for word, seen in spellings.items():
-        if len(seen) > 1 and len(word) <= 2 and word not in _SAFE_TO_FOLD and not declared:
+    present = ~column.words.among(missing)
+    counts = np.bincount(column.positions[column.positions >= 0], minlength=len(present))[present]
+    texts = Texts.tidy([*declared, *column.texts[present].strings()])
+    names, keys = texts.strings(), _key(texts)
+    group = pd.factorize(keys.among(TRUE_WORDS) if yes_no else keys.strings())[0]
+    by_claim = np.argsort(-np.append(np.full(len(declared), np.inf), counts), kind="stable")
+    usual = names[by_claim[np.unique(group[by_claim], return_index=True)[1]]][group]
+    if not (declared or yes_no):
+        short = keys.match("..?") & ~keys.among(_SAFE_TO_FOLD)
+        if (usual != names)[short].any():
             raise InputError(  # Genotypes such as AA and Aa differ in case alone.
                 f"column '{column.name}' has short levels that differ only in letter case. "
                 f"List the true ones: `columns: {{{column.name}: {{kind: categorical, "
                 "levels: [...]}}`."
             )
-    usual |= {level.casefold(): level for level in declared}
-    levels: list[Any] = [
-        text if text in declared else usual.get(word)
-        for text, word in zip(column.texts, column.folded, strict=True)
-    ]
-    if yes_no:  # One spelling each for yes and for no.
-        word_for = {truth(level): level for level in [*reversed(usual.values()), *declared]}
-        if set(map(str.casefold, word_for.values())) == {"true", "false"}:
-            says = [None if level is None else truth(level) for level in levels]
-            return _without_codes(column.spread(pd.array(says, dtype="boolean")), spelling)
-        levels = [level and word_for[truth(level)] for level in levels]
-    return column.spread(pd.Categorical(levels)).cat.remove_unused_categories()
+    levels = np.where(texts.among(declared), names, usual)[len(declared) :]
+    if yes_no and {level.lower() for level in levels} <= {"true", "false"}:
+        flags = pd.array([level.lower() == "true" for level in levels], dtype="boolean")
+        return _standard(column.spread(flags, present), table.spelling)
+    codes, categories = pd.factorize(levels)
+    return column.spread(pd.Categorical.from_codes(codes, pd.Index(categories)), present)
+
+
+def _key(texts: Texts) -> Texts:
+    """What the spellings of one level have in common."""
+    return texts.lower().replace(r"(\pL)\.$", r"\1")

@@ -1,53 +1,55 @@
 """Dates as people type them."""
 
-import re
-
+import numpy as np
 import pandas as pd
 
 from .errors import InputError
+from .texts import Texts
 
 _TIME = r"([ T,]+\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AP]M)? ?(Z|UTC|[+-]\d\d:?\d\d)?)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d{1,2}(st|nd|rd|th)?"
-_YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d{{1,2}}\1\d{{1,2}}{_TIME}", re.IGNORECASE)
-_YEAR_LAST = re.compile(rf"(\d{{1,2}})([-/.])(\d{{1,2}})\2(\d{{4}}|\d\d){_TIME}", re.IGNORECASE)
-_WORDED = re.compile(
-    rf"([a-z]+,? )?({_DAY}[-/. ]*{_MONTH}[-/, ]*|{_MONTH}[- ]{_DAY}[-, ]+)(\d{{4}}|\d\d){_TIME}",
-    re.IGNORECASE,
-)
+_YEAR = r"(\d{4}|\d\d)"
+_YEAR_FIRST = rf"\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}{_TIME}"
+_YEAR_LAST = rf"(\d{{1,2}})[-/.](\d{{1,2}})[-/.]{_YEAR}{_TIME}"
+_WORDED = rf"([a-z]+,? )?({_DAY}[-/. ]*{_MONTH}[-/, ]*|{_MONTH}[- ]{_DAY}[-, ]+){_YEAR}{_TIME}"
+
+DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WORDED}"
 
 
-def looks_like_date(text: str) -> bool:
-    return any(shape.fullmatch(text) for shape in (_YEAR_FIRST, _YEAR_LAST, _WORDED))
-
-
-def parse_dates(texts: list[str], name: str, date_format: str | None = None) -> pd.DatetimeIndex:
+def parse_dates(texts: Texts, name: str, date_format: str | None = None) -> pd.DatetimeIndex:
     """One date for each text of the column `name`; NaT where a text is no date."""
-    if date_format is not None:
-        dates = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
-        return dates.tz_localize(None).as_unit("ns")
-    parsed = pd.Series(pd.NaT, index=range(len(texts)), dtype="datetime64[ns, UTC]")
-    iso = [i for i, text in enumerate(texts) if _YEAR_FIRST.fullmatch(text)]
-    rest = [i for i, text in enumerate(texts) if _YEAR_LAST.fullmatch(text) or _WORDED.match(text)]
-    for positions, day_first in ((iso, False), (rest, _day_comes_first(texts, name))):
-        parsed.iloc[positions] = pd.to_datetime(
-            [texts[i] for i in positions],
-            format="mixed",
-            dayfirst=day_first,
-            errors="coerce",
-            utc=True,
-        )
-    return pd.DatetimeIndex(parsed).tz_localize(None)
+    if date_format:
+        groups = [(np.ones(len(texts), dtype=bool), False)]
+    else:
+        year_first = texts.match(_YEAR_FIRST)
+        day_first = _day_comes_first(texts[texts.match(_YEAR_LAST)], name)
+        groups = [(year_first, False), (texts.match(DATE) & ~year_first, day_first)]
+    dates = np.full(len(texts), np.datetime64("NaT"), dtype="datetime64[ns]")
+    for chosen, day_first in groups:
+        try:
+            parsed = pd.to_datetime(
+                texts[chosen].strings(),
+                format=date_format or "mixed",
+                dayfirst=day_first,
+                errors="coerce",
+                utc=True,
+            )
+        except ValueError as error:  # Values that do not fit become NaT, so this is the format.
+            raise InputError(f"the `format` of column '{name}' is not valid: {error}") from None
+        dates[chosen] = parsed.tz_localize(None)
+    return pd.DatetimeIndex(dates)
 
 
-def _day_comes_first(texts: list[str], name: str) -> bool:
-    pairs = [(int(m[1]), int(m[3])) for m in map(_YEAR_LAST.fullmatch, texts) if m]
-    day_first = any(first > 12 for first, _ in pairs)
-    month_first = any(second > 12 for _, second in pairs)
-    if day_first == month_first and any(first != second for first, second in pairs):
+def _day_comes_first(texts: Texts, name: str) -> bool:
+    first, second = (
+        texts.replace(f"(?i)^{_YEAR_LAST}$", part).numbers() for part in (r"\1", r"\2")
+    )
+    day_first, month_first = (first > 12).any(), (second > 12).any()
+    if day_first == month_first and (first != second).any():
         problem = "mixes day-first and month-first dates" if day_first else "could be either"
         raise InputError(
             f"is the day or the month first in column '{name}'? It {problem}. Write the dates as "
             f'2020-12-27, or declare `columns: {{{name}: {{kind: date, format: "%d/%m/%Y"}}}}`.'
         )
-    return day_first
+    return bool(day_first)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from pydantic import field_validator, model_validator
 
-from .dates import looks_like_date
+from .dates import DATE
 from .errors import suggest
 from .settings import Settings
+from .texts import Texts
 
 TRUE_WORDS = frozenset({"yes", "y", "true", "t", "1"})
 FALSE_WORDS = frozenset({"no", "n", "false", "f", "0"})
@@ -110,7 +111,7 @@ def infer_kind(name: str, series: "pd.Series[Any]") -> Kind:
         row_numbers = distinct and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
         named = distinct and _IDENTIFIER_NAME.fullmatch(str(name))
         return Kind.IDENTIFIER if row_numbers or named else Kind.INTEGER
-    if len(levels) and all(looks_like_date(str(level).strip()) for level in levels):
+    if len(levels) and Texts.tidy(levels).all_match(DATE):
         return Kind.DATE
     boxed_numbers = {"integer", "floating", "mixed-integer-float"}
     if series.dtype == object and pd.api.types.infer_dtype(levels) in boxed_numbers:

@@ -95,8 +95,8 @@ def _read_text(path: Path, encoding: str) -> pd.DataFrame:
             f"fields where the header has {len(header)}. Remove notes from the table, and quote "
             "values that hold the separator."
         ) from None
-    frame: pd.DataFrame = table.to_pandas()
-    if frame.iloc[-1].any():
+    frame: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype)
+    if any(frame.iloc[-1]):
         raise InputError(f"row {len(frame)} below the header of {path} opens a quote. Close it.")
     return frame.iloc[:-1].set_axis(header, axis=1)
 

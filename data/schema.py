@@ -14,6 +14,7 @@ from .dates import parse_dates
 from .errors import InputError, SynthgridError, suggest
 from .kinds import ColumnSpec, Kind, infer_kind, level_order
 from .settings import validating
+from .texts import Texts
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -109,6 +110,8 @@ class Column:
             if series.dtype.kind in "mM":
                 raise TypeError
             return np.asarray(pd.to_numeric(series).to_numpy(float, na_value=np.nan))
+        except InputError:
+            raise
         except (TypeError, ValueError):
             raise EncodingError(
                 f"column '{self.name}' should be {self.kind} and holds values that are not"
@@ -172,7 +175,7 @@ class Column:
             dates = pd.DatetimeIndex(series)
         else:
             positions, seen = pd.factorize(series)
-            parsed = parse_dates([str(value).strip() for value in seen], self.name)
+            parsed = parse_dates(Texts.tidy(seen), self.name)
             if parsed.hasnans:
                 raise ValueError
             dates = pd.DatetimeIndex(parsed.array.take(positions, allow_fill=True))

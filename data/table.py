@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -65,7 +66,8 @@ def match_levels(series: "pd.Series[Any]", values: Sequence[Any]) -> tuple[Any, 
 
 
 def _loosely(value: object) -> object:
-    text = " ".join(str(value).split()).casefold().removesuffix(" 00:00:00")
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
+    text = text.removesuffix(" 00:00:00").removesuffix(".")
     try:
         return float(text)
     except ValueError:
@@ -126,7 +128,7 @@ def _folded(name: str) -> str:
 
 
 def _cleaned(frame: pd.DataFrame, card: Card) -> pd.DataFrame:
-    missing = None if card.missing is None else {text.casefold() for text in card.missing}
+    missing = None if card.missing is None else {text.lower() for text in card.missing}
     identifiers = {name: ColumnSpec(kind=Kind.IDENTIFIER) for name in card.id if name != card.order}
     # An id that is also a stratum, such as the site in [site, number], is typed as one.
     declared = {k: v for k, v in identifiers.items() if k not in card.analysed} | card.columns

@@ -70,7 +70,10 @@ def run(
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished cells are saved; the same command resumes.", err=True)
         raise typer.Exit(INTERRUPTED) from None
-    typer.echo(f"{render.status_line(done.status)}; {done.computed} computed now\n", err=True)
+    line = f"{render.status_line(done.status)}; {done.computed} computed now"
+    if done.archived:
+        line += f"; {done.archived} cells of an earlier spec moved to archive/"
+    typer.echo(f"{line}\n", err=True)
     for page in render.leaderboard_pages(done.leaderboard, done.trials):
         render.print_page(page)
     for page in render.problem_pages(done.status):

@@ -22,6 +22,8 @@ _VARIANT_NOTES = {
 _CONTROL_NOTE = "A score that shuffled columns (independent) match is weak evidence."
 _LABELS = ["task", "variant", "rank", "generator", "control"]
 _COUNTS = ["fit_seconds", "planned", "cells", "failed", "undefined"]
+_UNLIMITED = 1_000
+_LONGEST_UNBROKEN = 24
 _NUMERIC = re.compile(r"[-+\d.,/() e]*")
 
 
@@ -32,6 +34,8 @@ class Page(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    labels: int = 0
+    """If any, a table too wide for the terminal is cut in parts that repeat these columns."""
 
 
 def leaderboard_pages(board: pd.DataFrame, trials: pd.DataFrame) -> Iterator[Page]:
@@ -56,7 +60,11 @@ def leaderboard_pages(board: pd.DataFrame, trials: pd.DataFrame) -> Iterator[Pag
             notes.append("The run is unfinished, so the means cover different cells.")
         title = f"{task}, {variant}" if variant else str(task)
         yield Page(
-            title, [name.replace("_", " ") for name in header], body, " ".join(notes).strip()
+            title,
+            [name.replace("_", " ") for name in header],
+            body,
+            " ".join(notes).strip(),
+            labels=2,
         )
     if len(trials):
         yield Page(
@@ -64,6 +72,7 @@ def leaderboard_pages(board: pd.DataFrame, trials: pd.DataFrame) -> Iterator[Pag
             ["trial", "patients", "withheld", "effect", "estimate (CI)", "arm x order (CI)"],
             [_trial(row, trials["dataset"]) for row in trials.to_dict("records")],
             "Arm x order: how the effect differs between the first patient recruited and the last.",
+            labels=1,
         )
 
 
@@ -114,26 +123,37 @@ def _cell(value: Any) -> str:
 def print_page(page: Page, stderr: bool = False) -> None:
     console = Console(stderr=stderr, highlight=False)
     if not (sys.stderr if stderr else sys.stdout).isatty():
-        console.width = 1_000  # A pipe gets each row on one line.
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for j, name in enumerate(page.header):
-        cells = [row[j] for row in page.rows]
-        numeric = all(map(_NUMERIC.fullmatch, cells))
-        # Words of a heading go one under another before a value is ever broken.
-        heading = name.replace(" ", "\n") if numeric and "(" not in name else name
-        short = max(map(len, cells), default=0) <= 30
-        table.add_column(
-            Text(heading), justify="right" if numeric else "left", overflow="fold", no_wrap=short
-        )
-    for row in page.rows:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
-    needed = console.measure(table, options=console.options.update_width(1_000)).maximum
-    if all(column.no_wrap for column in table.columns):
-        console.width = max(console.width, needed)  # A wrapped line beats a cropped number.
-    console.print(Text(_printable(page.title), style="bold"), table, sep="\n")
+        console.width = _UNLIMITED  # A pipe gets each row on one line.
+    console.print(Text(_printable(page.title), style="bold"))
+    labels = list(range(page.labels))
+    shown, roomy = labels, console.options.update_width(_UNLIMITED)
+    for j in range(page.labels, len(page.header)):
+        needed = console.measure(_table(page, [*shown, j]), options=roomy).maximum
+        if labels and shown != labels and needed > console.width:
+            console.print(_table(page, shown))
+            shown = labels
+        shown = [*shown, j]
+    console.print(_table(page, shown))
     if page.note:
         console.print(Text(page.note, style="dim"))
     console.print()
+
+
+def _table(page: Page, columns: list[int]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for j in columns:
+        name, cells = page.header[j], [row[j] for row in page.rows]
+        numeric = all(map(_NUMERIC.fullmatch, cells))
+        heading = name.replace(" ", "\n") if numeric and "(" not in name else name
+        table.add_column(
+            Text(heading),
+            justify="right" if numeric else "left",
+            overflow="fold",
+            no_wrap=all(len(cell) <= _LONGEST_UNBROKEN for cell in cells),
+        )
+    for row in page.rows:
+        table.add_row(*(Text(_printable(row[j])) for j in columns))
+    return table
 
 
 def as_markdown(page: Page) -> str:

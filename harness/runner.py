@@ -26,9 +26,10 @@ _LIMIT_BEHIND = {Status.TIMEOUT: "timeout", Status.OUT_OF_MEMORY: "memory_gb"}
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. `computed` counts the cells that were not stored already."""
+    """A finished run, with counts of the cells it computed and the superseded ones it archived."""
 
     computed: int
+    archived: int
     status: RunStatus = field(repr=False)
     scores: pd.DataFrame = field(repr=False)
     leaderboard: pd.DataFrame = field(repr=False)
@@ -56,7 +57,7 @@ def run(
     grid = build_grid(*read_spec(spec))
     folder = Path(out).expanduser()
     with files.claimed(folder):
-        manifest, missing = _settle(grid, folder, retry_failed)
+        manifest, missing, archived = _settle(grid, folder, retry_failed)
         computed = sum(int(mask.sum()) for mask in missing)
         if computed:
             backlog = Backlog(grid, missing)
@@ -71,10 +72,10 @@ def run(
         with files.replacing(folder / files.LEADERBOARD) as file:
             board.to_parquet(file, index=False)
     status = summarise(scores, manifest, running=False)
-    return Run(computed, status, scores, board, describe_trials(scores, manifest))
+    return Run(computed, archived, status, scores, board, describe_trials(scores, manifest))
 
 
-def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[Manifest, list[Mask]]:
+def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[Manifest, list[Mask], int]:
     """Make `grid` the folder's current grid, and mark each series' missing cells."""
     earlier = read_manifest(folder) if (folder / FILE_NAME).exists() else None
     manifest = describe(grid, earlier)
@@ -91,9 +92,9 @@ def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[Manifest, lis
     (folder / files.LEADERBOARD).unlink(missing_ok=True)
     write_manifest(folder, manifest)
     plan = store.Plan(manifest)
-    stored = store.retire(folder, plan)
+    stored, archived = store.retire(folder, plan)
     store.restore(folder, plan, stored)
-    return manifest, plan.by_series(~stored)
+    return manifest, plan.by_series(~stored), archived
 
 
 def _compute(

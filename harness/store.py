@@ -79,20 +79,25 @@ class Plan:
         return np.split(cells.reshape(-1, len(self.seeds)), ends[:-1])
 
 
-def retire(folder: Path, plan: Plan, statuses: Collection[str] = ()) -> Mask:
-    """Archive the cells that are not current or have one of `statuses`. Mark those that stay."""
-    stored = np.zeros(plan.cells, dtype=bool)
+def retire(folder: Path, plan: Plan, statuses: Collection[str] = ()) -> tuple[Mask, int]:
+    """Archive the cells that are not current or have one of `statuses`.
+
+    Gives a mask of the cells that stay, and the number that went.
+    """
+    stored, archived = np.zeros(plan.cells, dtype=bool), 0
     for path, table in _parts(folder / SCORES):
         number = plan.numbers(table)
         stays = (number >= 0) & ~_has_status(table, statuses)
         stored[number[stays]] = True
         if not stays.all():
-            _write(_new_part(folder / ARCHIVE), table.filter(~stays))
+            going = table.filter(~stays)
+            archived += len(going.group_by(CELL).aggregate([]))
+            _write(_new_part(folder / ARCHIVE), going)
             if stays.any():
                 _write(path, table.filter(stays))
             else:
                 path.unlink()
-    return stored
+    return stored, archived
 
 
 def restore(folder: Path, plan: Plan, stored: Mask) -> None:

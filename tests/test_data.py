@@ -71,6 +71,10 @@ SAVED_AS = {
     "padded cells": lambda: csv().replace(",", " , "),
     "capital headers": lambda: csv(trial().rename(columns=str.upper)),
     "capital levels": lambda: csv().replace("drug", "DRUG", 9).replace("placebo", "Placebo"),
+    "stray stops and wide letters": lambda: (
+        csv().replace("drug", "drug.", 2).replace("placebo", "\uff50lacebo", 1)
+    ),
+    "units": lambda: csv(trial().assign(age=trial()["age"].astype(str) + " years")),
     "NA": lambda: csv(na_rep="NA"),
     "a dot": lambda: csv(na_rep="."),
     "day first": lambda: csv(date_format="%d/%m/%Y"),

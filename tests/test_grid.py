@@ -77,7 +77,8 @@ def test_superseded_cells_are_archived_and_come_back(run, tmp_path):
     first = run(datasets=[entry(), other])
     frame = trial()
     frame.loc[frame["died"].idxmin(), "died"] = np.nan
-    assert run(datasets=[entry(frame), other]).computed == 6
+    changed = run(datasets=[entry(frame), other])
+    assert (changed.computed, changed.archived) == (6, 6)
     archived = pd.read_parquet(tmp_path / "out/archive")
     assert len(archived) == (first.scores["dataset"] == "trial").sum()
     again = run(datasets=[entry(), other])
