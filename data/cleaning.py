@@ -94,7 +94,7 @@ def _standard(series: "pd.Series[Any]", spelling: Spelling) -> "pd.Series[Any]":
     if series.dtype.kind == "b":
         return series.astype("boolean" if series.hasnans else bool)
     if series.dtype.kind == "m":
-        series = series / pd.Timedelta(days=1)
+        series = pd.to_timedelta(series).dt.total_seconds() / 86_400
     values = series.to_numpy(float, na_value=np.nan)
     if np.isinf(values).any():
         raise InputError(

@@ -29,7 +29,7 @@ def parse_dates(texts: Texts, name: str, date_format: str | None = None) -> pd.D
     for chosen, day_first in groups:
         try:
             parsed = pd.to_datetime(
-                texts[chosen].strings(),
+                texts[chosen].strings().tolist(),
                 format=date_format or "mixed",
                 dayfirst=day_first,
                 errors="coerce",
