@@ -12,6 +12,8 @@ from synthgrid.tasks.accrual import Accrual
 
 PATIENTS = 400
 R = 0.5
+SECOND_SITE_OPENS = 170
+DESIGNS = {"both arms": (None, False), "controls": ("control", False), "late site": (None, True)}
 ANALYSES = {
     "cox": {"time": "time", "event": "event"},
     "logistic": {"outcome": "cured"},
@@ -19,7 +21,7 @@ ANALYSES = {
 }
 
 
-def trial(model, seed):
+def trial(model, seed, late_site):
     rng = np.random.default_rng(seed)
     age = rng.normal(size=PATIENTS)
     time = rng.exponential(np.exp(-0.5 * age))
@@ -32,7 +34,11 @@ def trial(model, seed):
     frame = pd.DataFrame({"age": age, "treated": rng.permutation(PATIENTS) % 2})
     frame = frame.assign(**{name: outcomes[name] for name in ANALYSES[model].values()})
     analysis = {"model": model, "covariates": ["age"], **ANALYSES[model]}
-    return load_dataset({"name": model, "data": frame, "arm": "treated", "analysis": analysis})
+    card = {"name": model, "data": frame, "arm": "treated", "analysis": analysis}
+    if late_site:
+        frame = frame.assign(day=frame.index, site=frame.index >= SECOND_SITE_OPENS)
+        card |= {"data": frame, "order": "day", "strata": ["site"]}
+    return load_dataset(card)
 
 
 def rejections(dataset, name, task, seed):
@@ -52,8 +58,8 @@ if __name__ == "__main__":
     trials = int(sys.argv[1]) if sys.argv[1:] else 2000
     print("analysis, generator, refilled, calibrated, published")
     for model in ANALYSES:
-        datasets = [trial(model, seed) for seed in range(trials)]
-        for name in ("real", "bootstrap", "sequential-trees"):
-            for arm in (None, "control"):
+        for design, (arm, late_site) in DESIGNS.items():
+            datasets = [trial(model, seed, late_site) for seed in range(trials)]
+            for name in ("real", "bootstrap", "sequential-trees"):
                 rows = [rejections(d, name, Accrual(arm=arm), i) for i, d in enumerate(datasets)]
-                print(model, name, arm or "both", *np.mean(rows, axis=0).round(3), sep=", ")
+                print(model, name, design, *np.mean(rows, axis=0).round(3), sep=", ", flush=True)

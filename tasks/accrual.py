@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from .. import metrics
-from ..data import Analysis, Dataset, Floats, InputError, Mask
+from ..data import Analysis, Dataset, Floats, InputError, Ints
 from ..metrics import Histograms, Interval
 from . import combining
 from .analyses import Analyser, Undefined, check_analyses, model_of
@@ -94,11 +94,13 @@ class Accrual(Task):
             at_training_size,
         )
 
-        rows, patient = split.rows(np.concatenate([split.values, synthetic]))
-        source = np.concatenate([np.full(len(split.values), -1), refill])[patient]
+        patients = np.concatenate([split.values, synthetic])
+        rows, patient = split.rows(patients)
+        source = np.concatenate([np.full(len(split.values), -1), refill])
+        group = places.group_of(patients)
         for name, analysis in split.dataset.analyses.items():
             analyser = Analyser(analysis, split.row_schema, rows, patient, split.dataset.id)
-            results = self._combined(analyser, source < 0, [source == i for i in range(self.m)])
+            results = self._combined(analyser, places, source, group, patient)
             yield from self._compared(split, name, results, distances)
         yield from _design(split)
         moved = "the early patients never reached a stratum of an arm" if places.reallocated else ""
@@ -128,19 +130,32 @@ class Accrual(Task):
             distances += [*_histograms(split).distances(sample, np.arange(tables * size) // size)]
         return float(np.mean(distances)), sample
 
-    def _combined(self, analyser: Analyser, real: Mask, refills: list[Mask]) -> dict[str, Outcome]:
-        refits, faults = [], []
-        for refill in refills:
+    def _combined(
+        self, analyser: Analyser, places: Places, source: Ints, group: Ints, patient: Ints
+    ) -> dict[str, Outcome]:
+        """`source` is each patient's refill, or -1 for a real one. `patient` owns each row."""
+        arms = analyser.patients(np.ones(len(patient), dtype=bool))
+        counts = np.zeros((self.m + 1, len(arms), len(places.early)), dtype=np.intp)
+        for arm, analysed in enumerate(arms):
+            np.add.at(counts, (source[analysed], arm, group[analysed]), 1)
+        added, real = counts[:-1], counts[-1]
+        due = self.m * (real * places.needed / places.early).sum()
+        if 2 * added.sum() < due:  # Or blank refills would score as well as the real control.
+            reason = "synthetic patients have complete data under half as often as real ones"
+            return dict.fromkeys(self.variants, Undefined(reason))
+
+        refits, faults, of_row = [], [], source[patient]
+        for refill in range(self.m):
             try:
-                refits.append(analyser.fit(real | refill))
+                refits.append(analyser.fit((of_row < 0) | (of_row == refill)))
             except Undefined as fault:
                 faults.append(fault)
         if faults:  # The mean of the other refills would be a mean over survivors.
             reason = f"{faults[0]} (in {len(faults)} of {self.m} augmented trials)"
             return dict.fromkeys(self.variants, Undefined(reason))
-        alpha, observed = analyser.analysis.alpha, analyser.patients(real)
+        alpha = analyser.analysis.alpha
         return {
-            "calibrated": _trying(lambda: combining.calibrated(refits, observed, alpha))(),
+            "calibrated": _trying(lambda: combining.calibrated(refits, real, real + added, alpha))(),
             "published": combining.published(refits, alpha),
         }
 

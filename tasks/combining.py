@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from ..data import Ints
 from ..metrics import Interval
 from .analyses import Estimate, Undefined
 
@@ -15,22 +16,20 @@ def published(refits: Sequence[Estimate], alpha: float) -> Interval:
     return _combined(refits, fmean(refit.se**2 for refit in refits), alpha, math.inf)
 
 
-def calibrated(refits: Sequence[Estimate], observed: Sequence[int], alpha: float) -> Interval:
-    """The rule that counts only the real patients, of whom each arm has `observed` analysed.
+def calibrated(refits: Sequence[Estimate], real: Ints, augmented: Ints, alpha: float) -> Interval:
+    """The rule that counts only the real patients.
 
-    Each arm's share of the variance is scaled by that arm's growth. Where the arms grow in
-    proportion, this is the single factor N / n.
+    `real` counts those analysed, by arm and group; `augmented` counts all, for each refit. A real
+    patient stands for as many as the group has grown by, and each arm's share of the variance is
+    scaled by Kish's design effect of those weights. Where all groups grow alike, that is N / n.
     """
-    if min(observed) == 0:
+    if not real.any(axis=1).all():
         raise Undefined("an arm has no real patient with complete data")
-    within = fmean(
-        refit.se**2 * share * size / real * len(observed)
-        for refit in refits
-        for share, size, real in zip(refit.shares, refit.patients, observed, strict=True)
-    )
+    growth = (augmented**2 / np.maximum(real, 1)).sum(axis=2) / augmented.sum(axis=2)
+    within = fmean(r.se**2 * (r.shares @ g) for r, g in zip(refits, growth, strict=True))
     # Synthetic patients add no degrees of freedom either.
-    df = min(refit.df - sum(refit.patients) for refit in refits) + sum(observed)
-    return _combined(refits, within, alpha, max(df, 1))
+    df = (np.array([refit.df for refit in refits]) - (augmented - real).sum(axis=(1, 2))).min()
+    return _combined(refits, within, alpha, max(float(df), 1))
 
 
 def _combined(refits: Sequence[Estimate], within: float, alpha: float, df: float) -> Interval:

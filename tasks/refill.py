@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pandas as pd
 
 from ..data import Floats, Ints
 from .sampling import SampleError, Sampler
@@ -37,7 +36,7 @@ class Places:
         self._arm_of[group] = arm
         self._example = np.unique(group, return_index=True)[1]
 
-        late = self._groups(split.withheld_values, len(names))
+        late = self.group_of(split.withheld_values)
         self.needed = np.bincount(late[late >= 0], minlength=len(self.early))
         self.reallocated = int(np.sum(late < 0))
         homeless = self._groups(split.withheld_values[late < 0], len(roles.arms))
@@ -59,7 +58,7 @@ class Places:
         batch, drawn = first, 0
         while True:
             drawn += len(batch)
-            groups = self._groups(batch, len(self._columns))
+            groups = self.group_of(batch)
             if self._split.layout:
                 groups[~self._split.layout.attended(batch).any(axis=1)] = -1
             rows = np.flatnonzero(groups >= 0)
@@ -77,6 +76,9 @@ class Places:
         refill = _places_in_line(np.concatenate(kept_groups)) % refills
         return np.concatenate(kept)[np.argsort(refill, kind="stable")]
 
+    def group_of(self, patients: Floats) -> Ints:
+        return self._groups(patients, len(self._columns))
+
     def _groups(self, values: Floats, depth: int) -> Ints:
         """Each row's group by the first `depth` columns; -1 if no early patient is in it."""
         group = np.zeros(len(values), dtype=np.intp)
@@ -89,8 +91,8 @@ class Places:
     def _shortfall(self, drawn: int, found: Ints, wanted: Ints) -> str:
         worst = int(np.argmax((wanted - found) / np.maximum(wanted, 1)))
         roles = self._split.schema.roles
-        patient: pd.Series[float] = self._split.frame.iloc[self._example[worst]]
-        group = " and ".join(f"{name} = {patient[name]}" for name in roles.arms) or "the trial"
+        frame, row = self._split.frame, self._example[worst]
+        group = " and ".join(f"{arm} = {frame[arm].iloc[row]}" for arm in roles.arms) or "the trial"
         if roles.strata:
             group += f" in one stratum of {', '.join(roles.strata)}"
         return (

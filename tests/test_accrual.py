@@ -82,13 +82,17 @@ def test_both_rules_follow_their_formulas():
         assert scores[variant, "ci_high"].value == pytest.approx(means.mean() + 1.959964 * se)
 
 
-@pytest.mark.parametrize(("r", "params"), [(0.5, {}), (0.8, {"arm": "control"})])
-def test_only_the_calibrated_rule_keeps_false_positives_at_five_percent(r, params):
+@pytest.mark.parametrize(
+    ("r", "params", "strata"), [(0.5, {}, []), (0.8, {"arm": "control"}, []), (0.5, {}, ["site"])]
+)
+def test_only_the_calibrated_rule_keeps_false_positives_at_five_percent(r, params, strata):
     """Over 400 trials with no effect, the Monte Carlo error of a true 0.05 is 0.011."""
     rejected = {"calibrated": 0, "published": 0}
     for seed in range(400):
         frame = trial(400, seed, effect=0)[["treatment", "months", "died"]]
-        data = dataset(frame, id=[], order=None, strata=[], analysis=COX)
+        # The second site opens late, so a few of its patients stand in for half the trial.
+        frame = frame.assign(day=frame.index, site=frame.index >= 170)
+        data = dataset(frame, id=[], order="day" if strata else None, strata=strata, analysis=COX)
         scores = cell(data, r=r, seed=seed, **params)
         for rule in rejected:
             rejected[rule] += scores[rule, "ci_low"].value * scores[rule, "ci_high"].value > 0
@@ -221,12 +225,16 @@ def test_one_undefined_refill_is_not_averaged_away():
     assert "1 of 10" in score.reason
 
 
-def test_synthetic_patients_without_an_outcome_widen_no_interval():
-    data = dataset()
-    blank = cell(data, Resampling(lambda sample: sample.assign(months=np.nan)))
-    assert blank["calibrated", "se"].value == pytest.approx(
-        cell(data, "real")["calibrated", "se"].value
+def test_synthetic_patients_without_an_outcome_widen_no_interval_and_earn_no_score():
+    def keeping(fifths):
+        return Resampling(lambda s: s.assign(months=s["months"].where(s.index % 5 < fifths)))
+
+    data = dataset(trial(1000))
+    assert cell(data, keeping(3), r=0.5)["calibrated", "se"].value == pytest.approx(
+        cell(data, "real", r=0.5)["calibrated", "se"].value, rel=0.03
     )
+    blank = cell(data, keeping(0))["calibrated", "ci_overlap"]
+    assert (blank.status, "complete data" in blank.reason) == ("undefined", True)
 
 
 def test_a_sorted_sample_does_not_bias_the_refills():

@@ -28,12 +28,11 @@ from .model import MODELS, Fit, Rows, Undefined, model_of
 
 
 class Estimate(NamedTuple):
-    """A fit, with each arm's analysed `patients` and its share of the variance."""
+    """A fit, with each arm's share of the variance."""
 
     value: float
     se: float
     df: float
-    patients: tuple[int, ...]
     shares: tuple[float, ...]
 
 
@@ -72,12 +71,10 @@ class Analyser:
     def of(cls, dataset: Dataset, analysis: Analysis) -> Self:
         return cls(analysis, dataset.schema, dataset.values, dataset.patient, dataset.id)
 
-    def patients(self, among: Mask) -> tuple[int, ...]:
-        """How many patients of each arm are analysed. With no arms, there is one number."""
-        chosen = [among & self._usable & arm for arm in self._arms]
-        if self._repeated:
-            return tuple(len(np.unique(self._patient[rows])) for rows in chosen)
-        return tuple(int(np.count_nonzero(rows)) for rows in chosen)
+    def patients(self, among: Mask) -> list[Ints]:
+        """The patients of each arm who are analysed. With no arms, there is one list."""
+        chosen = [self._patient[among & self._usable & arm] for arm in self._arms]
+        return [np.unique(patients) for patients in chosen] if self._repeated else chosen
 
     def fit(self, among: Mask | None = None) -> Estimate:
         return self._estimate(self._rows, self._everyone() if among is None else among)
@@ -101,7 +98,7 @@ class Analyser:
         for reason, faulty in self._faults.items():
             if (faulty & among).any():
                 raise Undefined(reason)
-        patients = self.patients(among)
+        patients = [len(arm) for arm in self.patients(among)]
         if not all(patients):
             raise Undefined("an arm has no patient with complete data")
         if rows is None:
@@ -113,7 +110,7 @@ class Analyser:
             raise Undefined("the estimate or its standard error is not finite, or the error is 0")
         variances = [1 / amount for amount in fit.information or patients]
         shares = tuple(variance / sum(variances) for variance in variances)
-        return Estimate(float(fit.value), float(fit.se), fit.df, patients, shares)
+        return Estimate(float(fit.value), float(fit.se), fit.df, shares)
 
     def _call_user(self, among: Mask) -> Fit:
         frame = self._schema.decode(self._values[among])
