@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,10 @@ _NUMBER = {
     for point, group in _GROUPING.items()
 }
 _ANY_NUMBER = "|".join(_NUMBER.values())
+_WHICH_MARK = (
+    "is the {} in column '{}' a decimal mark or a thousands separator? "
+    'Say `decimal: ","` or `decimal: "."`.'
+)
 _WITH_UNIT = re.compile(r"([$€£¥] ?)?[-+\d.,]+( ?[^\d\s.,+:-]\S*)?")
 
 
@@ -42,34 +47,39 @@ def clean(
     declared: Mapping[str, ColumnSpec],
     spelling: Spelling,
     analysed: Collection[str] = (),
+    lenient: bool = False,
 ) -> pd.DataFrame:
     """Type every column of text, and drop empty rows. Messages name rows by their index.
 
     `analysed` names the columns in which a missing value and a level give different results.
+    With `lenient`, a column that would be refused is left as it came.
     """
     gap_words = MISSING_AMONG_NUMBERS if spelling.missing is None else spelling.missing
-    texts = {
-        name: TextColumn(frame[name], gap_words)
-        for name in frame.columns
-        if frame[name].dtype.kind not in "iufbmM"
-    }
+    refusals = suppress(InputError) if lenient else nullcontext()
+    specs = {name: declared.get(name, ColumnSpec()) for name in frame.columns}
+    texts = {}
+    for name in frame.columns:
+        if frame[name].dtype.kind not in "iufbmM":
+            with refusals:
+                texts[name] = TextColumn(frame[name], gap_words)
     marks = {name: _decimal_marks(column.values) for name, column in texts.items()}
-    certain = {possible[0] for possible in marks.values() if len(possible) == 1}
+    voters = (name for name, column in texts.items() if not _coded(column, specs[name]))
+    certain = {marks[name][0] for name in voters if len(marks[name]) == 1}
     table = _Table(
         spelling,
         point=spelling.decimal or (certain.pop() if len(certain) == 1 else None),
         gaps={gap for name, column in texts.items() if marks[name] for gap in column.gaps},
     )
-    typed = {}
-    for name in frame.columns:
-        spec = declared.get(name, ColumnSpec())
-        if name in texts:
-            typed[name] = _typed(texts[name], spec, marks[name], table, name in analysed)
-        elif spec.format and frame[name].dtype.kind in "iuf":  # Such as 20201227.
-            digits = frame[name].map("{:.0f}".format, na_action="ignore")
-            typed[name] = _dates(TextColumn(digits, gap_words), spec)
-        else:
-            typed[name] = _standard(frame[name], spelling)
+    typed = {name: frame[name] for name in frame.columns}
+    for name, spec in specs.items():
+        with refusals:
+            if name in texts:
+                typed[name] = _typed(texts[name], spec, marks[name], table, name in analysed)
+            elif spec.format and frame[name].dtype.kind in "iuf":  # Such as 20201227.
+                digits = frame[name].map("{:.0f}".format, na_action="ignore")
+                typed[name] = _dates(TextColumn(digits, gap_words), spec)
+            elif frame[name].dtype.kind in "iufbmM":
+                typed[name] = _standard(frame[name], spelling)
     return pd.DataFrame(typed, index=frame.index).dropna(how="all")
 
 
@@ -82,6 +92,13 @@ class _Table:
     gaps: set[str]
 
 
+def _coded(column: TextColumn, spec: ColumnSpec) -> bool:
+    """Whether the user has said that the values are labels, however much they look like numbers."""
+    return spec.kind in (Kind.CATEGORICAL, Kind.IDENTIFIER) or (
+        column.categorical and not spec.kind
+    )
+
+
 def _decimal_marks(values: Texts) -> list[str]:
     """The marks under which all of `values` are numbers."""
     return [point for point, pattern in _NUMBER.items() if values.all_match(pattern)]
@@ -90,7 +107,14 @@ def _decimal_marks(values: Texts) -> list[str]:
 def _standard(series: "pd.Series[Any]", spelling: Spelling) -> "pd.Series[Any]":
     """A column that came typed, in one dtype for its kind, with codes such as -99 made missing."""
     if series.dtype.kind == "M":
-        return pd.to_datetime(series, utc=True).dt.tz_localize(None).dt.as_unit("ns")
+        dates = pd.to_datetime(series, utc=True).dt.tz_localize(None)
+        beyond = (dates.dt.year <= pd.Timestamp.min.year) | (dates.dt.year >= pd.Timestamp.max.year)
+        if beyond.any():
+            raise InputError(
+                f"column '{series.name}' has a date before 1678 or after 2261 in row "
+                f"{series.index[beyond][0]}. Correct the value, or make it missing."
+            )
+        return dates.dt.as_unit("ns")
     if series.dtype.kind == "b":
         return series.astype("boolean" if series.hasnans else bool)
     if series.dtype.kind == "m":
@@ -124,8 +148,15 @@ def _typed(
         values = _without_unit(values)
         marks = _decimal_marks(values)
     if numeric or (marks and not values.match(r"0\d+").any()):  # 007 is a code.
-        numbers = _numbers(column, values, marks, table)
-        return numbers.astype("category") if column.categorical and len(values) else numbers
+        if not (_coded(column, spec) and len(values)):
+            return _numbers(column, values, marks, table)
+        point = "." if values.match(r".*\..*").any() else table.point or "."
+        if values.all_match(rf"-?\d+([{point}]\d+)?"):
+            numbers = _numbers(column, values, [point], replace(table, point=point))
+            # 1 and 1.0 are one code. The diagnoses 250.1 and 250.10 are two.
+            fractions = values[~values.match(rf"-?\d+([{point}]0+)?")].strings()
+            if len(set(fractions)) == len({text.rstrip("0") for text in fractions}):
+                return numbers.astype("category") if column.categorical else numbers
     if spec.kind is None and values.all_match(DATE):
         return _dates(column, spec)
     for pattern, what in ((_ANY_NUMBER, "numbers"), (DATE, "dates")) if open_to_guess else ():
@@ -150,15 +181,16 @@ def _without_unit(values: Texts) -> Texts:
 def _numbers(
     column: TextColumn, values: Texts, marks: list[str], table: _Table
 ) -> "pd.Series[Any]":
+    # Other columns' commas do not make 1.234 a thousand: they may be lists, as 1,2 is.
+    doubtful = table.point == "," and not table.spelling.decimal and len(marks) > 1
+    if doubtful and values.match(r".*\..*").any():
+        raise InputError(_WHICH_MARK.format("point", column.name))
     if table.point in marks:
         marks = [table.point]
     elif table.spelling.decimal or not marks:
         raise column.refuse(values.match(_NUMBER[table.point or "."]), "numbers")
     if len(marks) > 1 and values.match(".*,.*").any():
-        raise InputError(
-            f"is the comma in column '{column.name}' a decimal mark or a thousands separator? "
-            'Say `decimal: ","` or `decimal: "."`.'
-        )
+        raise InputError(_WHICH_MARK.format("comma", column.name))
     plain = values.replace(f"[{_GROUPING[marks[0]]}{_SPACERS}]|^[+]", "")
     plain = plain.replace(",", ".").replace("\u2212", "-")
     return _standard(column.spread(plain.numbers(), column.filled), table.spelling)
@@ -190,7 +222,10 @@ def _levels(
     counts = np.bincount(column.positions[column.positions >= 0], minlength=len(present))[present]
     texts = Texts.tidy([*declared, *column.texts[present].strings()])
     names, keys = texts.strings(), _key(texts)
-    group = pd.factorize(keys.among(TRUE_WORDS) if yes_no else keys.strings())[0]
+    # N, F and T are three arms, not two ways to say no and one to say yes.
+    initials = keys.among(["y", "n"]).any() and keys.among(["t", "f"]).any()
+    synonyms = yes_no and not initials and not _coded(column, spec)
+    group = pd.factorize(keys.among(TRUE_WORDS) if synonyms else keys.strings())[0]
     by_claim = np.argsort(-np.append(np.full(len(declared), np.inf), counts), kind="stable")
     usual = names[by_claim[np.unique(group[by_claim], return_index=True)[1]]][group]
     if not (declared or yes_no):

@@ -172,7 +172,8 @@ def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
             kind = Kind.INTEGER if table[name].dtype.kind in "iuf" else Kind.CATEGORICAL
         if name in coded and kind is not Kind.BOOLEAN:
             kind = Kind.CATEGORICAL
-        levels = declared.levels and tuple(_typed(level, table[name]) for level in declared.levels)
+        typed = (_typed(level, table[name]) for level in declared.levels or ())
+        levels = tuple(dict.fromkeys(typed)) or None
         declarations[name] = declared.model_copy(update={"kind": kind, "levels": levels})
     if not declarations:
         raise InputError("no column is left to model. Check `keep`, `drop` and `columns`.")

@@ -1,19 +1,17 @@
 """Hashes of settings, tables and live code that are the same in every process."""
 
-import functools
+import dis
 import hashlib
 import inspect
-import site
-import sys
-import sysconfig
 import types
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
+
+from .sources import Sources, is_library
 
 _BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__"}
 _CACHES = {"_abc_impl", "__slotnames__", "__dataclass_fields__", "__dataclass_params__"}
@@ -26,20 +24,6 @@ def fingerprint(*values: object) -> str:
         digest.update(piece if isinstance(piece, bytes) else piece.encode(errors="replace"))
         digest.update(b"\0")
     return digest.hexdigest()
-
-
-@functools.cache
-def is_installed(module_name: str | None) -> bool:
-    """Whether a module comes with Python, a library or synthgrid, and so is on every worker."""
-    top = (module_name or "builtins").partition(".")[0]
-    if top == __name__.partition(".")[0] or top in sys.stdlib_module_names:
-        return True
-    module = sys.modules.get(module_name or "")
-    file = getattr(module, "__file__", None)
-    if top == "__main__" or file is None:
-        return False
-    homes = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    return any(Path(file).is_relative_to(home) for home in homes)
 
 
 def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[str | bytes]:
@@ -72,17 +56,18 @@ def _parts(value: Any) -> list[Any]:
         labels = list(value.columns) if isinstance(value, pd.DataFrame) else []
         return [labels, pd.util.hash_pandas_object(value).to_numpy()]
     if isinstance(value, types.CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
+        imports = (i.argval for i in dis.get_instructions(value) if i.opname == "IMPORT_NAME")
+        imported = [Sources.importable(module).texts for module in imports if module]
+        return [value.co_code, value.co_consts, value.co_names, imported]
     if isinstance(value, types.ModuleType):
-        own = not is_installed(value.__name__) and getattr(value, "__file__", None)
-        return [value.__name__, Path(own).read_bytes() if own else None]
+        return [value.__name__, Sources.importable(value.__name__).texts]
     if isinstance(value, property):
         return [value.fget]
     if hasattr(value, "__func__"):
         return [value.__func__]
     if inspect.isclass(value) or inspect.isroutine(value):
         module = getattr(value, "__module__", None)
-        if is_installed(module):
+        if is_library(module or "builtins"):
             return [module, getattr(value, "__qualname__", None)]
         if inspect.isclass(value):
             members = {k: v for k, v in vars(value).items() if k not in _BOOKKEEPING | _CACHES}

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from .cleaning import MISSING_AMONG_NUMBERS
 from .errors import InputError, suggest
 
 MAX_FILE_BYTES = 4_000_000_000
@@ -116,11 +117,29 @@ def _layout(lines: list[str], path: Path) -> tuple[str, list[str], int]:
         # A title fills few cells of its line, even where a spreadsheet pads it with separators.
         full = [row for row, n in zip(rows, filled, strict=True) if 2 * n > max(filled)]
         header, line = next((row for row in full if len(row[0]) == width), full[0])
-        candidates.append(((width > 1, agreeing), separator, header, line))
-    _, separator, header, line = max(candidates, key=lambda candidate: candidate[0])
-    if 2 * sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in header) >= len(header):
+        below = [row for row, at in rows if at > line and len(row) == len(header) and row != header]
+        candidates.append(((width > 1, agreeing), separator, header, line, below))
+    _, separator, header, line, below = max(candidates, key=lambda candidate: candidate[0])
+    if _is_a_record(header, below):  # Its values would be shown and stored as names.
         raise InputError(
-            f"line {line} of {path} should be the header but holds numbers. "
+            f"line {line} of {path} should be the header but looks like the rows below it. "
             "Start the table with a row that has a name for every column."
         )
     return separator, header, line
+
+
+def _is_a_record(header: list[str], rows: list[list[str]]) -> bool:
+    def numeric(cell: str) -> bool:
+        return bool(_NUMBER.fullmatch(cell.strip()))
+
+    columns = [*zip(header, zip(*rows, strict=True), strict=False)]
+    numbers = sum(map(numeric, header))
+    recurring = sum(bool(name) and name in cells for name, cells in columns)
+    named_numbers = any(
+        name.strip().lower() not in MISSING_AMONG_NUMBERS
+        and not numeric(name)
+        and 2 * sum(map(numeric, cells)) > len(cells)
+        for name, cells in columns
+    )
+    like_the_rest = numbers or 2 * recurring > len(header)
+    return 2 * numbers >= len(header) or bool(like_the_rest and not named_numbers)

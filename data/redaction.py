@@ -1,5 +1,6 @@
 """Describing an exception from other people's code without repeating the data it may quote."""
 
+import calendar
 import re
 import traceback
 from pathlib import Path
@@ -9,7 +10,8 @@ import pandas as pd
 from .errors import SynthgridError
 
 MAX_MESSAGE_LENGTH = 300
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"[^\W_]+")
+_ESCAPED = re.compile(r"[\w\\]*\\[uUx][\w\\]+")
 _NUMBER = re.compile(r"[-+]?\d[\d.:/-]*")
 
 
@@ -29,6 +31,7 @@ def describe_error(error: BaseException, data: pd.DataFrame | None = None) -> st
         private = _words(data)
         if len(message) == MAX_MESSAGE_LENGTH:
             message = message.rpartition(" ")[0]  # A word cut short would not be recognised.
+        message = _ESCAPED.sub("*", message)
         message = _WORD.sub(lambda word: "*" if word[0].casefold() in private else word[0], message)
         message = _NUMBER.sub("#", message)
     text = f"{type(error).__name__}: {message}" if message else type(error).__name__
@@ -41,4 +44,7 @@ def describe_error(error: BaseException, data: pd.DataFrame | None = None) -> st
 def _words(data: pd.DataFrame) -> set[str]:
     text = data.select_dtypes(exclude=["number", "datetime"])
     values = (str(value) for _, column in text.items() for value in column.dropna().unique())
-    return {word for value in values for word in _WORD.findall(value.casefold())}
+    words = {word for value in values for word in _WORD.findall(value.casefold())}
+    if any(dtype.kind == "M" for dtype in data.dtypes):
+        words |= {month.casefold() for month in (*calendar.month_name, *calendar.month_abbr)}
+    return words

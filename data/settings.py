@@ -89,7 +89,10 @@ def validating() -> Iterator[None]:
 
 def check_params(function: Callable[..., object], params: Mapping[str, Any]) -> None:
     """Refuse parameters that the signature of a class or function does not take."""
-    signature = inspect.signature(function)
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Compiled code may have none.
+        return
     if not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
         for key in params:
             if key not in signature.parameters:
@@ -124,6 +127,10 @@ def read_yaml(path: Path) -> object:
         line = f" on line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", "it holds a control character")
         raise InputError(f"not valid YAML{line}: {problem}") from None
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"a date or number is not valid ({error}). Correct or quote it.") from None
     pending, count = [document], 0
     while pending:  # Aliases can make a small file stand for a huge one.
         value = pending.pop()

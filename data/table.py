@@ -1,6 +1,7 @@
 """From a card to its table: read, named as the card names it, cleaned, prepared and filtered."""
 
 import importlib.metadata
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -19,6 +20,7 @@ from .readers import check_size, read_table
 from .redaction import describe_error
 
 _UNNAMED = "unnamed_"
+_FEWEST_SHARING = 5
 
 
 def load_table(card: Card, folder: Path) -> pd.DataFrame:
@@ -26,7 +28,7 @@ def load_table(card: Card, folder: Path) -> pd.DataFrame:
     frame = _named(_read(card, folder), card)
     if card.prepare is not None:
         with located("prepare"):
-            frame = _named(_prepared(_cleaned(frame, card), card, folder), card)
+            frame = _named(_prepared(_cleaned(frame, card, lenient=True), card, folder), card)
     for name in _mentioned(card):
         if name not in frame.columns:
             raise InputError(f"there is no column '{name}'. {suggest(name, frame.columns)}")
@@ -37,7 +39,8 @@ def load_table(card: Card, folder: Path) -> pd.DataFrame:
     frame = _cleaned(frame[[c for c in frame.columns if c in kept or c in card.where]], card)
     for name, values in card.where.items():
         with located("where"):
-            frame = frame[frame[name].isin(match_levels(frame[name], values))]
+            levels = match_levels(frame[name], values, private=name in card.bookkeeping)
+            frame = frame[frame[name].isin(levels)]
     if frame.empty:
         raise InputError("the table has no rows. Check the file, and any `where`.")
     # A spreadsheet's spare columns have no name and no values.
@@ -45,7 +48,9 @@ def load_table(card: Card, folder: Path) -> pd.DataFrame:
     return frame[[name for name in frame.columns if name in kept - spare]]
 
 
-def match_levels(series: "pd.Series[Any]", values: Sequence[Any]) -> tuple[Any, ...]:
+def match_levels(
+    series: "pd.Series[Any]", values: Sequence[Any], private: bool = False
+) -> tuple[Any, ...]:
     """The levels of `series` that a spec's `values` mean, whatever their case or type."""
     levels = series.dropna().unique().tolist()
     exact = {level: level for level in levels}
@@ -59,8 +64,10 @@ def match_levels(series: "pd.Series[Any]", values: Sequence[Any]) -> tuple[Any, 
                 matched.append(table[key])
                 break
         else:
-            # The values of a column with many of them may identify patients.
-            hint = suggest(value, levels) if len(levels) <= MOST_NAMES_LISTED else "Check it."
+            # Values that are many, or that few rows share, may identify patients.
+            shared = [level for level, n in series.value_counts().items() if n >= _FEWEST_SHARING]
+            listed = shared and len(levels) <= MOST_NAMES_LISTED and not private
+            hint = suggest(value, shared) if listed else "Check it."
             raise InputError(f"no row has '{value}' in column '{series.name}'. {hint}")
     return tuple(matched)
 
@@ -78,7 +85,7 @@ def _read(card: Card, folder: Path) -> pd.DataFrame:
     if card.data is not None:
         frame = card.data
     elif card.path is not None:
-        frame = read_table(folder / card.path.expanduser(), card.encoding)
+        frame = read_table(folder / os.path.expanduser(card.path), card.encoding)
     else:
         frame = read_source(card.source or "")
     check_size(*frame.shape)
@@ -127,21 +134,24 @@ def _folded(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", name).casefold()
 
 
-def _cleaned(frame: pd.DataFrame, card: Card) -> pd.DataFrame:
+def _cleaned(frame: pd.DataFrame, card: Card, lenient: bool = False) -> pd.DataFrame:
     missing = None if card.missing is None else {text.lower() for text in card.missing}
     identifiers = {name: ColumnSpec(kind=Kind.IDENTIFIER) for name in card.id if name != card.order}
     # An id that is also a stratum, such as the site in [site, number], is typed as one.
     declared = {k: v for k, v in identifiers.items() if k not in card.analysed} | card.columns
-    return clean(frame, declared, Spelling(missing, card.decimal), card.analysed)
+    return clean(frame, declared, Spelling(missing, card.decimal), card.analysed, lenient)
 
 
 def _prepared(frame: pd.DataFrame, card: Card, folder: Path) -> pd.DataFrame:
     function = find_plugin(card.prepare, folder).load()
-    plain = frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, object))
+    categorical = frame.select_dtypes("category").columns
+    plain = frame.astype(dict.fromkeys(categorical, object))
     try:
         prepared = function(plain.reset_index(drop=True))
     except Exception as error:
         raise InputError(describe_error(error, frame)) from None
     if not isinstance(prepared, pd.DataFrame):
         raise InputError("the function must return a DataFrame.")
-    return prepared
+    # Without their dtype, numbered categories would come back as quantities.
+    codes = [name for name in categorical if frame[name].cat.categories.dtype.kind in "iuf"]
+    return prepared.astype({n: "category" for n in codes if prepared.dtypes.get(n) == "object"})

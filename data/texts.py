@@ -74,11 +74,15 @@ class TextColumn:
         self.categorical = isinstance(series.dtype, pd.CategoricalDtype)
         try:
             self.positions, seen = pd.factorize(series)
+            self.texts = Texts.tidy(seen)
+        except UnicodeError:
+            raise InputError(
+                f"column '{self.name}' holds bytes that are not UTF-8. Decode it, or `drop` it."
+            ) from None
         except (TypeError, pa.ArrowException):
             raise InputError(
                 f"column '{self.name}' holds lists or records. Flatten it, or `drop` it."
             ) from None
-        self.texts = Texts.tidy(seen)
         self.words = self.texts.lower()
         self.filled = ~self.words.among({"", *gap_words})
         self.values = self.texts[self.filled]

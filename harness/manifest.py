@@ -84,6 +84,8 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         manifest: Manifest = json.loads(path.read_bytes())
         version = manifest["format_version"]
+        if version == FORMAT_VERSION and Manifest.__required_keys__ - manifest.keys():
+            raise KeyError
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{folder} holds no results. Name the --out folder of a run.") from None
     except OSError as error:

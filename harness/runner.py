@@ -55,7 +55,7 @@ def run(
     if "://" in os.fspath(out):
         raise InputError("results go to a folder of this machine, not to a URL.")
     grid = build_grid(*read_spec(spec))
-    folder = Path(out).expanduser()
+    folder = Path(os.path.expanduser(out))
     with files.claimed(folder):
         manifest, missing, archived = _settle(grid, folder, retry_failed)
         computed = sum(int(mask.sum()) for mask in missing)

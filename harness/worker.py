@@ -1,5 +1,6 @@
 """What a worker does with a batch: split, fit once, and score every task that shares the fit."""
 
+import copy
 import importlib
 import sys
 import time
@@ -18,6 +19,9 @@ from ..tasks import Sampler, Score, Slot, Split, Status, Task, stream
 from ..tasks.sampling import seed_globals
 from .recipes import Recipe
 from .spec import Limits
+
+Fitted = tuple[Generator, float]
+"""A generator, and the seconds that its fit took."""
 
 
 class Fit(NamedTuple):
@@ -97,10 +101,11 @@ class Worker:
                 split = self._split_for(fit)
                 # Names stay out of the seed, so that all generators meet the same random numbers.
                 seed = stream("cell", self._dataset.patients, fit.r, fit.seed)
-                fitted = self._fitted(split, stream(seed, "fit"))
+                fitted = self._fitted(split, seed)
                 for index in fit.series:
                     try:
-                        outcomes.append(_scores(self._tasks[index], split, fitted, seed))
+                        own = fitted if index == fit.series[-1] else self._copy(fitted, split, seed)
+                        outcomes.append(_scores(self._tasks[index], split, own, seed))
                     except (Exception, SystemExit) as error:
                         outcomes.append(error)
         except (Exception, SystemExit) as error:
@@ -114,7 +119,8 @@ class Worker:
             self._split = Split(self._dataset, withheld)
         return self._split
 
-    def _fitted(self, split: Split, seed: int) -> tuple[Generator, float] | None:
+    def _fitted(self, split: Split, seed: int) -> Fitted | None:
+        seed = stream(seed, "fit")
         seed_globals(seed)
         if self._orders.generator.maker is None:
             return None
@@ -122,6 +128,13 @@ class Worker:
         started = time.perf_counter()
         generator.fit(data, split.schema, seed)
         return generator, time.perf_counter() - started
+
+    def _copy(self, fitted: Fitted | None, split: Split, seed: int) -> Fitted | None:
+        """Sampling may change a generator, and no task's scores may depend on the other tasks."""
+        try:
+            return copy.deepcopy(fitted)
+        except (TypeError, RuntimeError, copy.Error):  # It holds a lock, a file or a graph.
+            return self._fitted(split, seed)
 
     def _failure(self, error: BaseException) -> Failure:
         # torch and the operating system report a refused allocation in their own ways.
@@ -132,9 +145,7 @@ class Worker:
         return Failure(Status.FAILED, describe_error(error, self._dataset.frame))
 
 
-def _scores(
-    task: Task, split: Split, fitted: tuple[Generator, float] | None, seed: int
-) -> list[Score]:
+def _scores(task: Task, split: Split, fitted: Fitted | None, seed: int) -> list[Score]:
     if fitted is None:
         return [_checked(score) for score in task.score_real(split)]
     generator, fit_seconds = fitted

@@ -137,7 +137,7 @@ class Accrual(Task):
         arms = analyser.patients(np.ones(len(patient), dtype=bool))
         counts = np.zeros((self.m + 1, len(arms), len(places.early)), dtype=np.intp)
         for arm, analysed in enumerate(arms):
-            np.add.at(counts, (source[analysed], arm, group[analysed]), 1)
+            np.add.at(counts[:, arm], (source[analysed], group[analysed]), 1)
         added, real = counts[:-1], counts[-1]
         due = self.m * (real * places.needed / places.early).sum()
         if 2 * added.sum() < due:  # Or blank refills would score as well as the real control.
@@ -155,7 +155,9 @@ class Accrual(Task):
             return dict.fromkeys(self.variants, Undefined(reason))
         alpha = analyser.analysis.alpha
         return {
-            "calibrated": _trying(lambda: combining.calibrated(refits, real, real + added, alpha))(),
+            "calibrated": _trying(
+                lambda: combining.calibrated(refits, real, real + added, alpha)
+            )(),
             "published": combining.published(refits, alpha),
         }
 

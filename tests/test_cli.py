@@ -11,7 +11,6 @@ from helpers import write_spec
 from typer.testing import CliRunner
 
 import synthgrid
-from synthgrid.data.plugins import find_plugin
 from synthgrid.harness import runner
 from synthgrid.harness.cli import app
 
@@ -101,6 +100,9 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" fo
         (GOOD + "tasks: [{use: accrual, params: {m: 1}}]", "tasks[0]: m: Input should be"),
         (GOOD + "datasets: [gbsg]", "line 3: found duplicate key"),
         (GOOD + "\tr: 1", "not valid YAML on line 3"),
+        (GOOD + "r: 2020-13-45", "a date or number is not valid"),
+        (GOOD.replace("bootstrap", "mine.py:__name__"), "is no class or function"),
+        (GOOD.replace("colon", "{path: ~nobody-here/t.csv}"), "there is no file"),
         (GOOD + LAUGHS, "aliases expand"),
         ("[" * 5000, "nested too deeply"),
         ("", "a spec is a YAML mapping"),
@@ -131,14 +133,3 @@ def test_a_bad_spec_is_refused_before_ray_starts(tmp_path, monkeypatch, text, me
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize("reference", ["own_method.py:Mine", "own_method:Mine"])
-def test_a_plug_ins_key_covers_the_local_files_that_it_imports(tmp_path, monkeypatch, reference):
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "own_method.py").write_text("class Mine:\n    def fit(self):\n        import aid\n")
-    keys = []
-    for file, text in (("aid.py", "x = 1"), ("unrelated.py", "x = 1"), ("aid.py", "x = 2")):
-        (tmp_path / file).write_text(text)
-        keys.append(find_plugin(reference, tmp_path).fingerprint)
-    assert keys[0] == keys[1] != keys[2]

@@ -1,6 +1,7 @@
 """Schemas, and files as people save them."""
 
 import datetime
+import json
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from helpers import ROLES, dataset, trial
 
 from synthgrid import InputError
 from synthgrid.data import Schema, load_dataset, readers
+from synthgrid.data.redaction import describe_error
 from synthgrid.tasks import analyse
 
 
@@ -154,6 +156,7 @@ def test_na_in_an_analysed_column_must_be_settled(tmp_path):
         ("a,b\n1,2\n3,secret,5\n6,7\n", "row 2 below the header .* 3 fields"),
         ('a,b\n1,2\n3,"secret\n6,7\n', "row 2 below the header .* opens a quote"),
         ("secret,51,7\nother,62,8\n", "should be the header"),
+        ("secret,Lyon,drug,F,51\nother,Oslo,drug,M,62\n", "should be the header"),
     ],
 )
 def test_a_broken_file_is_refused_without_quoting_it(tmp_path, text, message):
@@ -206,3 +209,61 @@ def test_the_fingerprint_follows_content_and_roles_but_not_the_name():
     changed = [dataset(), dataset(gap), dataset(strata=[]), dataset(order=None)]
     assert len({data.fingerprint() for data in changed}) == 4
     assert dataset(name="other").fingerprint() == dataset().fingerprint()
+
+
+def test_levels_that_look_like_yes_and_no_stay_apart(tmp_path):
+    text = "arm,grade,smoker\nN,0,Y\nF,N,yes\nT,1,no\n"
+    frame = from_text(tmp_path, text, columns={"grade": "categorical"}).frame
+    assert frame.nunique().tolist() == [3, 3, 2]
+
+
+def test_codes_that_look_like_numbers_stay_apart_and_decide_no_decimal_mark(tmp_path):
+    text = "icd;answers;x;dose\n250.1;1,2;1.234;1\n250.10;1,20;5.678;1.0\n"
+    columns = dict.fromkeys(["icd", "answers", "dose"], "categorical")
+    assert from_text(tmp_path, text, columns=columns).frame.to_dict("list") == {
+        "icd": ["250.1", "250.10"],
+        "answers": ["1,2", "1,20"],
+        "x": [1.234, 5.678],
+        "dose": [1, 1],
+    }
+    with pytest.raises(InputError, match="the point in column 'x' a decimal mark"):
+        from_text(tmp_path, "answers;x\n1,2;1.234\n2,3;5.678\n")
+
+
+def test_prepare_keeps_numbered_categories_and_may_mend_text_among_numbers():
+    frame = trial().assign(
+        stage=pd.Categorical([1, 2, 3, 3] * 50), lab=["<5", *map(str, range(199))]
+    )
+    data = dataset(frame, prepare=lambda table: table.assign(lab=table["lab"].replace("<5", "2")))
+    assert (data.schema["stage"].kind, data.schema["lab"].kind) == ("categorical", "integer")
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (np.array(["9999-12-31"] * 200, dtype="datetime64[s]"), "after 2261 in row 1"),
+        ([b"\xff"] * 200, "not UTF-8"),
+        (["\ud800"] * 200, "not UTF-8"),
+    ],
+    ids=["date", "bytes", "surrogate"],
+)
+def test_a_column_that_cannot_be_held_is_named(column, message):
+    with pytest.raises(InputError, match=f"column 'odd' .*{message}"):
+        dataset(trial().assign(odd=column))
+
+
+def test_a_repeated_level_is_one_level():
+    levels = {"kind": "categorical", "levels": ["Lyon", "Oslo", "Cork", "lyon"]}
+    assert dataset(columns={"site": levels}).schema["site"].levels == ("Cork", "Lyon", "Oslo")
+
+
+def test_a_mistyped_value_is_not_answered_with_identifiers():
+    with pytest.raises(InputError, match="no row has 'P9'") as refusal:
+        dataset(trial(15), where={"patient": "P9"})
+    assert "P0" not in str(refusal.value)
+
+
+def test_a_foreign_message_loses_the_data_in_any_spelling():
+    frame = trial(2).assign(dx="HIV", city="Zürich")
+    text = f"dx_HIV in {json.dumps('Zürich')} on {frame['enrolled'][0]:%d %B %Y}"
+    assert describe_error(ValueError(text), frame).count("*") == 3

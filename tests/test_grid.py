@@ -1,6 +1,7 @@
 """Grids on one real Ray: results, resuming, changed specs and faulty generators."""
 
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +114,22 @@ def test_tasks_that_share_a_split_share_one_fit_on_one_thread(run, tmp_path):
     assert done.computed == 18
     assert len(log.read_text().split()) == 4
     assert done.scores.query("metric == 'threads'")["value"].tolist() == [1] * 6
+
+
+@pytest.mark.parametrize("copyable", [True, False])
+def test_a_tasks_scores_do_not_depend_on_the_tasks_that_share_its_fit(run, copyable):
+    class Stateful:
+        def fit(self, data, schema, seed):
+            self.data, self.rng = data, np.random.default_rng(seed)
+            self.lock = None if copyable else threading.Lock()
+
+        def sample(self, n, seed):
+            return self.data.sample(n, replace=True, random_state=self.rng)
+
+    few = {"name": "few", "use": "accrual", "params": {"m": 3}}
+    both = untimed(run(generators=[Stateful], tasks=[few, "accrual"]).scores)
+    alone = untimed(run("alone", generators=[Stateful]).scores)
+    pd.testing.assert_frame_equal(both.query("task == 'accrual'").reset_index(drop=True), alone)
 
 
 def test_classes_and_functions_from_a_notebook_run(run):
