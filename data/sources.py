@@ -72,7 +72,9 @@ class Sources:
     def importable(cls, module: str) -> Self:
         """Those of a module on Python's path; none, if it is a library's or cannot be found."""
         top = module.partition(".")[0]
-        found = None if is_library(top) else PathFinder.find_spec(top)
+        if is_library(module):
+            return cls({})
+        found = PathFinder.find_spec(top)
         file = getattr(sys.modules.get(top), "__file__", None) or (found and found.origin)
         folders = [Path(folder) for folder in (found and found.submodule_search_locations) or ()]
         if file and file.endswith(".py"):
