@@ -19,7 +19,7 @@ import numpy as np
 import peers
 from lifelines import CoxPHFitter
 
-from synthgrid.data import Card, Schema, card_names, load_dataset
+from synthgrid.data import Card, Schema, trial_names, load_dataset
 from synthgrid.generators import create
 from synthgrid.tasks.analyses import Analyser
 
@@ -107,7 +107,7 @@ def trees():
 
 
 def grid():
-    trials = [name for name in card_names() if Card.model_validate(name).analysis.model == "cox"]
+    trials = [name for name in trial_names() if Card.model_validate(name).analysis.model == "cox"]
     generators = ["bootstrap", "sequential-trees", "bayesian-network"]
     ours = run_grid(generators=generators, datasets=trials, seeds=GRID_SEEDS)
     peer = seconds(lambda: process(sys.executable, HERE / "peers.py", GRID_SEEDS, *trials))

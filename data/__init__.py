@@ -1,6 +1,6 @@
 """Schemas, readers and dataset cards, and the plumbing that all layers above share."""
 
-from .card import Analysis, Arm, Card, Variable, card_names
+from .card import Analysis, Arm, Card, Target, Variable, card_names, trial_names
 from .dataset import Dataset, load_dataset
 from .errors import InputError, SynthgridError
 from .kinds import ColumnSpec, Kind
@@ -21,7 +21,9 @@ __all__ = [
     "Roles",
     "Schema",
     "SynthgridError",
+    "Target",
     "Variable",
     "card_names",
     "load_dataset",
+    "trial_names",
 ]

@@ -68,6 +68,41 @@ class Analysis(Settings):
         return [*arm, *self.outcomes, *self.covariates, *self.strata]
 
 
+class Target(Settings):
+    """What is predicted: a column, some of its levels, or the `time` to an event."""
+
+    column: str
+    value: Several[Any] = ()
+    time: str | None = None
+
+    @classmethod
+    def expand(cls, value: object) -> object:
+        return {"column": value}
+
+    @classmethod
+    def respell(cls, keys: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Survival is written as in an analysis, with `time` and `event`."""
+        event = keys.get("event")
+        if event is None:
+            return keys
+        if "time" not in keys:
+            raise ValueError("`event` needs `time`")
+        others = {key: value for key, value in keys.items() if key != "event"}
+        return {**(event if isinstance(event, Mapping) else {"column": event}), **others}
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self | None:
+        variable = analysis.event or analysis.outcome
+        if variable is None:
+            return None
+        time = analysis.time if analysis.event else None
+        return cls(column=variable.column, value=variable.value, time=time)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(filter(None, [self.column, self.time]))
+
+
 class Card(Settings):
     """Where a table is, how to read it, and what the study does with its columns."""
 
@@ -97,7 +132,8 @@ class Card(Settings):
     analysis: Analysis | None = None
     analyses: dict[Name, Analysis] = Field(default_factory=dict)
     confounders: Several[str] = ()
-    target: str | None = None
+    target: Target | None = None
+    features: Annotated[Several[str], Field(min_length=1)] | None = None
     sensitive: Several[str] = ()
 
     @model_validator(mode="before")
@@ -115,8 +151,9 @@ class Card(Settings):
                 mend = f"For a file, write {{path: {name}, arm: ..., analysis: ...}}."
             raise InputError(f"unknown dataset '{name}'. {mend}")
         base = dict(_card_settings(name))
-        if "analysis" in value or "analyses" in value:
-            base = {key: base[key] for key in base.keys() - {"analysis", "analyses"}}
+        for alternatives in ({"analysis", "analyses"}, {"path", "data", "source"}):
+            if alternatives & value.keys():
+                base = {key: base[key] for key in base.keys() - alternatives}
         return {"name": name, **base, **value}
 
     @model_validator(mode="after")
@@ -150,7 +187,8 @@ class Card(Settings):
         """The columns that have a role in the study, and so must be modelled."""
         analyses = [name for analysis in self.all_analyses.values() for name in analysis.columns]
         names = [*(arm.column for arm in self.arms), *self.strata, *analyses, *self.confounders]
-        return list(dict.fromkeys(filter(None, [*names, *self.sensitive, self.target, self.visit])))
+        names += [*(self.target.columns if self.target else ()), *(self.features or ())]
+        return list(dict.fromkeys(filter(None, [*names, *self.sensitive, self.visit])))
 
     @property
     def bookkeeping(self) -> list[str]:
@@ -160,6 +198,11 @@ class Card(Settings):
 
 def card_names() -> list[str]:
     return sorted(path.stem for path in CARD_FOLDER.glob("*.yaml"))
+
+
+def trial_names() -> list[str]:
+    """The built-in cards that have an analysis."""
+    return [name for name in card_names() if Card.model_validate(name).all_analyses]
 
 
 @functools.cache

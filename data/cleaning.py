@@ -12,7 +12,7 @@ import pandas as pd
 from .dates import DATE, parse_dates
 from .errors import InputError
 from .kinds import FALSE_WORDS, TRUE_WORDS, ColumnSpec, Kind
-from .texts import TextColumn, Texts
+from .texts import TextColumn, Texts, as_floats
 
 ALWAYS_MISSING = frozenset({"", "n/a", "#n/a", "nan", "null", ".", "<na>", "nat", r"\n"})
 MISSING_AMONG_NUMBERS = ALWAYS_MISSING | {"na", "none", "?", "-", "--", "\u2013", "\u2014"}
@@ -119,7 +119,7 @@ def _standard(series: "pd.Series[Any]", spelling: Spelling) -> "pd.Series[Any]":
         return series.astype("boolean" if series.hasnans else bool)
     if series.dtype.kind == "m":
         series = pd.to_timedelta(series).dt.total_seconds() / 86_400
-    values = series.to_numpy(float, na_value=np.nan)
+    values = as_floats(series)
     if np.isinf(values).any():
         raise InputError(
             f"column '{series.name}' is infinite in row {series.index[np.isinf(values)][0]}. "

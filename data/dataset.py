@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .card import Analysis, Arm, Card, Variable
+from .card import Analysis, Arm, Card, Target, Variable
 from .errors import InputError, located
 from .fingerprint import fingerprint
 from .kinds import ColumnSpec, Kind, infer_kind, truth
+from .levels import match_levels
 from .plugins import find_plugin, is_reference
 from .schema import Column, EncodingError, Floats, Ints, Roles, Schema
 from .settings import validating
-from .table import load_table, match_levels
+from .table import load_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class Dataset:
     visit: str | None
     arm: Arm | None
     analyses: Mapping[str, Analysis]
+    target: Target | None
+    """The card's, or else the outcome of its first analysis."""
+    features: tuple[str, ...]
+    ignored: tuple[str, ...]
+    """The columns that are not modelled, as they identify or order patients."""
 
     @cached_property
     def values(self) -> Floats:
@@ -68,7 +74,7 @@ class Dataset:
         }
         domains = {k: (d.min, d.max, d.levels) for k, d in self.declared.items()}
         content = np.where(np.isnan(self.values), np.nan, self.values)
-        study = (roles, self.visit, self.arm, analyses)
+        study = (roles, self.visit, self.arm, analyses, self.target, self.features)
         return fingerprint(content, self.patient, self.order, columns, domains, study)
 
 
@@ -101,8 +107,13 @@ def _dataset(card: Card, table: pd.DataFrame, folder: Path) -> Dataset:
     for name, analysis in card.all_analyses.items():
         with located(f"analysis '{name}'"):
             analyses[name] = _resolved(analysis, frame, folder)
+    target = _resolved_target(card, analyses, frame)
+    roles = _roles(card, target)
+    outcomes = {*roles.outcomes, *(target.columns if target else ())}
+    for name in set(card.features or ()).intersection(target.columns if target else ()):
+        raise InputError(f"column '{name}' is the target. Take it out of `features`.")
     try:
-        schema = Schema.infer(frame, declared, _roles(card))
+        schema = Schema.infer(frame, declared, roles)
     except EncodingError as error:
         raise InputError(f"{error}. Correct the values, or its kind under `columns`.") from None
     for column in schema.columns:
@@ -118,6 +129,9 @@ def _dataset(card: Card, table: pd.DataFrame, folder: Path) -> Dataset:
         visit=card.visit,
         arm=_resolved_arm(card.arms[0], frame) if card.arms else None,
         analyses=analyses,
+        target=target,
+        features=card.features or tuple(name for name in declared if name not in outcomes),
+        ignored=tuple(name for name in table.columns if name not in declared),
     )
     for name in (*schema.roles.arms, *schema.roles.strata):
         if dataset.varies(name):
@@ -157,8 +171,9 @@ def _order(series: "pd.Series[Any]", patient: Ints) -> Floats:
 
 def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
     """Each modelled column with its kind settled, once, for all splits."""
-    variables = (v for a in card.all_analyses.values() for v in (a.event, a.outcome) if v)
-    coded = {arm.column for arm in card.arms} | {v.column for v in variables if v.value}
+    variables = (v for a in card.all_analyses.values() for v in (a.event, a.outcome))
+    coded = {v.column for v in (*variables, card.target) if v and v.value}
+    coded |= {arm.column for arm in card.arms}
     declarations = {}
     for name in table.columns:
         declared = card.columns.get(name, ColumnSpec())
@@ -204,15 +219,26 @@ def _check_domain(column: Column, series: "pd.Series[Any]") -> None:
         )
 
 
-def _roles(card: Card) -> Roles:
-    analyses = card.all_analyses.values()
+def _resolved_target(
+    card: Card, analyses: Mapping[str, Analysis], frame: pd.DataFrame
+) -> Target | None:
+    if card.target is None:
+        return next(filter(None, map(Target.of, analyses.values())), None)
+    with located("target"):
+        values = match_levels(frame[card.target.column], card.target.value)
+    return card.target.model_copy(update={"value": values})
+
+
+def _roles(card: Card, target: Target | None) -> Roles:
+    outcomes = [name for analysis in card.all_analyses.values() for name in analysis.outcomes]
+    outcomes += target.columns if target and target.time else []
     return Roles(
         arms=tuple(dict.fromkeys(arm.column for arm in card.arms)),
         strata=card.strata,
-        outcomes=tuple(dict.fromkeys(name for a in analyses for name in a.outcomes)),
+        outcomes=tuple(dict.fromkeys(outcomes)),
         confounders=card.confounders,
         sensitive=card.sensitive,
-        target=card.target,
+        target=card.target.column if card.target else None,
     )
 
 

@@ -49,6 +49,8 @@ def _parts(value: Any) -> list[Any]:
         return list(value)
     if isinstance(value, Mapping):
         return sorted(value.items(), key=lambda item: str(item[0]))
+    if isinstance(getattr(value, "fingerprint", None), str):  # A plug-in, less its paths.
+        return [value.fingerprint]
     if isinstance(value, BaseModel):
         # Without defaults, so that a new optional key leaves stored results current.
         return [value.model_dump(exclude_defaults=True)]

@@ -14,7 +14,7 @@ from .dates import parse_dates
 from .errors import InputError, SynthgridError, suggest
 from .kinds import ColumnSpec, Kind, infer_kind, level_order
 from .settings import validating
-from .texts import Texts
+from .texts import Texts, as_floats
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -105,11 +105,11 @@ class Column:
                 return self._encode_levels(series)
             if self.kind is Kind.DATE:
                 return self._encode_dates(series)
-            if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+            if isinstance(series.dtype, np.dtype) and series.dtype.char in "dlq?":
                 return np.asarray(series, dtype=float)
             if series.dtype.kind in "mM":
                 raise TypeError
-            return np.asarray(pd.to_numeric(series).to_numpy(float, na_value=np.nan))
+            return as_floats(pd.to_numeric(series))
         except InputError:
             raise
         except (TypeError, ValueError):

@@ -55,12 +55,18 @@ class Settings(BaseModel):
         """The mapping that a short form, such as a bare name, stands for."""
         return value
 
+    @classmethod
+    def respell(cls, keys: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The fields that another way of writing the block stands for."""
+        return keys
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: object) -> object:
         if not isinstance(value, Mapping | cls):
             value = cls.expand(value)
         if isinstance(value, Mapping):
+            value = cls.respell(value)
             for key in value:
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
@@ -103,11 +109,14 @@ def check_params(function: Callable[..., object], params: Mapping[str, Any]) -> 
         raise InputError(f"{error}. Give it under `params`.") from None
 
 
-def construct(cls: type[T], params: Mapping[str, Any]) -> T:
-    """An instance of a dataclass, with its fields validated by their annotations."""
+def construct(cls: type[T], params: Mapping[str, Any], folder: Path | None = None) -> T:
+    """An instance of a dataclass, with its fields validated by their annotations.
+
+    Validators get `folder`, to which any paths are relative, as their context.
+    """
     check_params(cls, params)
     with validating():
-        return TypeAdapter(cls).validate_python(dict(params))
+        return TypeAdapter(cls).validate_python(dict(params), context=folder)
 
 
 def read_yaml(path: Path) -> object:

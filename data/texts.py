@@ -63,6 +63,13 @@ class Texts:
         return bool(first.match(pattern).all() and self.match(pattern).all())
 
 
+def as_floats(series: "pd.Series[Any]") -> NDArray[np.float64]:
+    """Numbers as float64. A float32 stands for its shortest decimal, so 0.1 stays equal to 0.1."""
+    if series.dtype.kind == "f" and getattr(series.dtype, "itemsize", 8) == 4:
+        return Texts(pa.array(series).cast(pa.string())).numbers()
+    return series.to_numpy(float, na_value=np.nan)
+
+
 class TextColumn:
     """`texts` holds the distinct values, and `positions` says which one each row has.
 

@@ -2,9 +2,11 @@
 
 import dataclasses
 import inspect
+import math
 from typing import Any
 
 from ..data import Card, card_names
+from ..data.origins import is_download
 from ..generators import GENERATORS
 from ..metrics import METRICS
 from ..tasks import TASKS
@@ -19,6 +21,8 @@ def catalogue(kind: str) -> list[dict[str, Any]]:
                 "name": card.name,
                 "summary": card.title,
                 "model": ", ".join(analysis.model for analysis in card.all_analyses.values()),
+                "target": card.target and card.target.column,
+                "download": is_download(card.source or ""),
                 "credit": card.credit,
                 "notes": card.notes,
             }
@@ -26,7 +30,14 @@ def catalogue(kind: str) -> list[dict[str, Any]]:
         ]
     if kind == "metrics":
         return [
-            {"name": m.name, "summary": m.summary, "direction": m.direction, "ideal": m.ideal}
+            {
+                "name": m.name,
+                "group": m.group,
+                "summary": m.summary,
+                "direction": m.direction,
+                "ideal": m.ideal,
+                "range": [None if math.isinf(end) else end for end in m.range],
+            }
             for m in METRICS.all().values()
         ]
     classes: dict[str, Any] = GENERATORS.all() if kind == "generators" else TASKS.all()

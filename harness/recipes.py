@@ -56,7 +56,7 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
         point = dict(zip(entry.sweep, values, strict=True))
         suffix = ", ".join(f"{key}={value}" for key, value in point.items())
         name = f"{entry.label} ({suffix})" if suffix else entry.label
-        recipe = _recipe(name, entry, maker, entry.params | point)
+        recipe = _recipe(name, entry, maker, entry.params | point, folder)
         for method in ("fit", "sample"):
             if inspect.isclass(recipe.cls) and not callable(getattr(recipe.cls, method, None)):
                 raise InputError(
@@ -69,7 +69,7 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
 
 
 def task_recipe(entry: Entry, folder: Path) -> Recipe:
-    recipe = _recipe(entry.label, entry, _maker(entry, TASKS, folder), entry.params)
+    recipe = _recipe(entry.label, entry, _maker(entry, TASKS, folder), entry.params, folder)
     cls = recipe.cls
     if not (inspect.isclass(cls) and issubclass(cls, Task)) or inspect.isabstract(cls):
         raise InputError("a task extends synthgrid.tasks.Task, with `score` and `score_real`.")
@@ -84,10 +84,10 @@ def _maker(entry: Entry, registry: Registry[Any], folder: Path) -> Any:
     return find_plugin(target, folder) if is_reference(target) else registry[target]
 
 
-def _recipe(name: str, entry: Entry, maker: Any, params: dict[str, Any]) -> Recipe:
+def _recipe(name: str, entry: Entry, maker: Any, params: dict[str, Any], folder: Path) -> Recipe:
     if isinstance(maker, Plugin):
         # The user's constructor runs on a worker only, where a fault costs one cell.
         check_params(maker.load(), params)
         return Recipe(name, fingerprint(maker.fingerprint, params), maker, params)
-    settings = vars(construct(maker, params))
+    settings = vars(construct(maker, params, folder))
     return Recipe(name, fingerprint(entry.target, settings), maker, settings)

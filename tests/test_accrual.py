@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from helpers import COX, Resampling, cell, dataset, split_of, trial
 
 from synthgrid import InputError
-from synthgrid.data import SynthgridError, card_names, load_dataset
+from synthgrid.data import SynthgridError, trial_names, load_dataset
 from synthgrid.tasks import analyse
 from synthgrid.tasks.accrual import Accrual
 
@@ -248,7 +248,7 @@ def test_a_descriptive_analysis_has_no_decision():
     assert scores["calibrated", "ci_overlap"].value > 0.5
 
 
-@pytest.mark.parametrize("name", card_names())
+@pytest.mark.parametrize("name", trial_names())
 def test_every_card_runs(name):
     data = load_dataset(name)
     Accrual().check(data, Accrual.default_r)

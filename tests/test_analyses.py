@@ -7,7 +7,7 @@ import pytest
 from helpers import COX, dataset, trial
 
 from synthgrid import InputError
-from synthgrid.data import card_names, load_dataset
+from synthgrid.data import trial_names, load_dataset
 from synthgrid.tasks import analyse
 from synthgrid.tasks.analyses import Undefined
 
@@ -152,8 +152,8 @@ def test_equals_r(case):
 
 def test_every_card_is_pinned_to_r_and_credited():
     assert len(R_CASES) == 27
-    assert all(R_CASES[name][0] == {"use": name} for name in card_names())
-    sizes = [load_dataset(name).patients for name in card_names()]
+    assert all(R_CASES[name][0] == {"use": name} for name in trial_names())
+    sizes = [load_dataset(name).patients for name in trial_names()]
     assert sum(size >= 99 for size in sizes) >= 12
     assert max(sizes) > 2000
 

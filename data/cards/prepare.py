@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..table import read_source
+from ..origins import read_source
 
 
 def _within_site(frame: pd.DataFrame, site: str, number: str) -> "pd.Series[float]":
@@ -37,3 +37,28 @@ def periodontal(frame: pd.DataFrame) -> pd.DataFrame:
 def licorice(frame: pd.DataFrame) -> pd.DataFrame:
     pain = frame["pacu30min_throatPain"]
     return frame.assign(sore_throat=(pain > 0).astype(float).where(pain.notna()))
+
+
+def _death_within(frame: pd.DataFrame, time: str, died: "pd.Series[bool]", days: int) -> tuple[pd.DataFrame, "pd.Series[int]"]:
+    """The patients whose state at `days` is known, and who of them was dead."""
+    known = died | (frame[time] >= days)
+    return frame[known], (died & (frame[time] <= days))[known].astype(int)
+
+
+def rotterdam(frame: pd.DataFrame) -> pd.DataFrame:
+    known, dead = _death_within(frame, "dtime", frame["death"] == 1, 1826)
+    return known.assign(died_in_5_years=dead)
+
+
+def lung(frame: pd.DataFrame) -> pd.DataFrame:
+    known, dead = _death_within(frame, "time", frame["status"] == 2, 365)
+    return known.assign(died_in_1_year=dead)
+
+
+def adult(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.rename(columns={"class": "income"})
+
+
+def brfss_diabetes(frame: pd.DataFrame) -> pd.DataFrame:
+    classes = frame.groupby("Diabetes_binary")
+    return classes.sample(int(classes.size().min()), random_state=0).sort_index()
