@@ -6,5 +6,6 @@ from .data import InputError as InputError
 from .harness.leaderboard import leaderboard as leaderboard
 from .harness.leaderboard import trials as trials
 from .harness.runner import run as run
+from .harness.scoring import score as score
 from .harness.status import status as status
 from .harness.store import load as load

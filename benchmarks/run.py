@@ -1,11 +1,7 @@
 """Time synthgrid beside its peers, in one run and on one core: `make bench [ONLY="cox grid"]`."""
 
-import json
 import os
-import subprocess
 import sys
-import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -17,50 +13,16 @@ if hasattr(os, "sched_setaffinity"):  # Ray's processes inherit it, so they shar
 
 import numpy as np
 import peers
+import scoring
 from lifelines import CoxPHFitter
+from timing import SYNTHGRID, process, run_grid, seconds, show, show_limit, tables
 
-from synthgrid.data import Card, Schema, trial_names, load_dataset
+from synthgrid.data import Card, Schema, load_dataset, trial_names
 from synthgrid.generators import create
 from synthgrid.tasks.analyses import Analyser
 
 HERE = Path(__file__).parent
-SYNTHGRID = Path(sys.executable).with_name("synthgrid")
 GRID_SEEDS = 5
-
-
-def seconds(work, repeats=1):
-    """The median wall time. Repeated work gets one call first, to warm up."""
-    times = []
-    for _ in range(repeats + (repeats > 1)):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return float(np.median(times[-repeats:]))
-
-
-def show(name, ours, peer, target):
-    ratio = peer / ours
-    verdict = f"target {target}x: {'met' if ratio >= target else 'MISSED'}"
-    print(f"{name:<52}{ours * 1e3:>11.2f} ms{peer * 1e3:>12.1f} ms{ratio:>8.1f}x  {verdict}")
-
-
-def show_limit(name, value, limit):
-    verdict = f"limit {limit * 1e3:g} ms: {'met' if value < limit else 'MISSED'}"
-    print(f"{name:<52}{value * 1e3:>11.2f} ms{'':>24}  {verdict}")
-
-
-def process(*arguments):
-    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
-def run_grid(**spec):
-    """The whole command: imports, Ray's start and stop, both controls and the leaderboard."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "spec.yaml")
-        path.write_text(json.dumps(spec))
-        out = Path(folder, "out")
-        return seconds(lambda: process(SYNTHGRID, "run", path, "--out", out, "--workers", 1))
 
 
 def cox():
@@ -74,13 +36,6 @@ def cox():
         ours = seconds(lambda d=dataset: Analyser.of(d, d.analyses["primary"]).fit(), 50)
         peer = seconds(lambda f=frame: CoxPHFitter().fit(f, "time", "status"), 9)
         show(f"Cox, {len(frame)} rows, {len(covariates) + 1} terms", ours, peer, 50)
-
-
-def tables():
-    """A trial, and a survey with gaps and labels."""
-    survey = load_dataset({"name": "survey", "source": "rdatasets/stevedata/gss_wages"})
-    yield load_dataset("actg175").frame.head(1_000)
-    yield survey.frame.drop(columns="occ10").sample(30_000, random_state=0, ignore_index=True)
 
 
 def generator(name, peer_class, targets):
@@ -128,7 +83,8 @@ def start():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     sys.stdout.reconfigure(line_buffering=True)
-    everything = {f.__name__: f for f in (start, cox, network, trees, overhead, grid)}
+    parts = (start, cox, network, trees, overhead, grid, scoring.metrics, scoring.quality)
+    everything = {part.__name__: part for part in parts}
     print(f"{'':<52}{'synthgrid':>14}{'peer':>15}{'ratio':>9}")
     for chosen in sys.argv[1:] or everything:
         everything[chosen]()

@@ -204,3 +204,9 @@ def inside(tree: Tree, lows: Floats, highs: Floats, enough: int) -> tuple[Ints, 
                     if counts[q] == enough:
                         break
     return counts, found
+
+
+def warm_up() -> None:
+    points = np.zeros((2, 2))
+    nearest(build(points), points, 1, np.full(2, -1))
+    inside(build(points), points, points, 1)

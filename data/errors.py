@@ -15,6 +15,10 @@ class InputError(SynthgridError, ValueError):
     """A spec, file or argument that cannot be used. The message names the cause and the mend."""
 
 
+class Undefined(SynthgridError):
+    """A value does not exist for these rows, as under separation or with too few of them."""
+
+
 def suggest(name: object, valid: Iterable[object]) -> str:
     """A sentence that names the valid name nearest to `name`, or else lists the valid ones."""
     names = {str(option).casefold(): str(option) for option in valid}

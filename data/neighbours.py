@@ -68,11 +68,3 @@ class Index:
 
         counts, rows = _kdtree.inside(self._tree, *map(np.ascontiguousarray, (lows, highs)), enough)
         return counts, rows
-
-
-def warm_up() -> None:
-    """Compile, or load what was compiled."""
-    points = np.zeros((2, 2))
-    index = Index(points)
-    index.nearest(points)
-    index.inside(points, points, 1)

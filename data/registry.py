@@ -29,6 +29,7 @@ class Registry(Generic[T]):
         return item
 
     def all(self) -> dict[str, T]:
+        """By name."""
         if not self._searched:
             path = importlib.import_module(self._package).__path__
             for module in pkgutil.walk_packages(path, f"{self._package}."):

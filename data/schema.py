@@ -248,6 +248,15 @@ class Schema:
             values[:, j] = column.encode(frame[column.name])
         return values
 
+    def snapped(self, values: Floats) -> Floats:
+        """`values` within the bounds, and in whole days for dates that have no time of day."""
+        for column, numbers in zip(self.modelled, values.T, strict=True):
+            if column.kind is Kind.DATE and column.min % 1 == column.max % 1 == 0:
+                np.rint(numbers, out=numbers)
+            if not column.discrete:
+                np.clip(numbers, column.min, column.max, out=numbers)
+        return values
+
     def decode(self, values: Floats) -> pd.DataFrame:
         """The table that `values` encodes. Identifiers are fresh row numbers."""
         data = {

@@ -46,10 +46,8 @@ class FlatTable:
                     numbers = np.where(sample[f"gap{j}"] == 1, np.nan, numbers)
                 self._clipped += np.sum((numbers < column.min) | (numbers > column.max))
                 self._numbers += np.sum(~np.isnan(numbers))
-                if column.kind is Kind.DATE and column.min % 1 == column.max % 1 == 0:
-                    numbers = np.rint(numbers)
-                values[:, j] = np.clip(numbers, column.min, column.max)
-        return self._schema.decode(values)
+                values[:, j] = numbers
+        return self._schema.decode(self._schema.snapped(values))
 
     @property
     def clipped_share(self) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -122,6 +122,50 @@ def leaderboard(
                 render.print_page(page)
             else:
                 typer.echo(render.as_markdown(page))
+
+
+@app.command()
+def score(
+    real: Annotated[Path, typer.Argument(metavar="REAL", help="The rows that were trained on.")],
+    synthetic: Annotated[Path, typer.Argument(metavar="SYNTHETIC", help="The generator's rows.")],
+    holdout: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Real rows that the generator never saw.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also test predictions of this column.")
+    ] = None,
+    sensitive: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A secret to attack and a group for fairness."),
+    ] = None,
+    card: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="YAML with the keys of a dataset entry.")
+    ] = None,
+    metrics: Annotated[
+        str, typer.Option(help="Names, groups or file.py:function, with commas between.")
+    ] = "fidelity,privacy,sdmetrics",
+    learner: Annotated[str, typer.Option(help="What predicts the target.")] = "boosting",
+    seed: int = 0,
+    details: Annotated[bool, typer.Option("--details", help="List every column and pair.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score a synthetic CSV or Parquet table for fidelity and privacy."""
+    from . import render, scorecard, scoring
+
+    roles: dict[str, Any] = {
+        key: value for key, value in (("target", target), ("sensitive", sensitive)) if value
+    }
+    names = [name.strip() for name in metrics.split(",")]
+    with _reporting_bad_input():
+        scored = scoring.score(
+            real, synthetic, holdout, metrics=names, card=card, learner=learner, seed=seed, **roles
+        )
+    if as_json:
+        typer.echo(scorecard.as_json(scored))
+        return
+    render.print_lines(scorecard.summary(scored))
+    for page in scorecard.pages(scored, details):
+        render.print_page(page)
 
 
 @app.command("list")

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from ..tasks import Status
 from ..tasks.protocol import FAILURES
 from .manifest import Manifest, read_manifest
 from .recipes import CONTROLS, REAL
+from .status import undefined_headlines
 from .store import CELL, read_scores
 
 
@@ -38,18 +40,24 @@ def rank(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
         for variant in task["variants"]:
             chosen = shown["variant"] == variant
             by = [shown.loc[chosen, key] for key in ("generator", "metric", "dataset")]
-            means = value[chosen].astype(float).groupby(by).mean().groupby(level=[0, 1]).mean()
+            means = _mean(_mean(value[chosen].astype(float), by=by), level=[0, 1])
             board = means.unstack().reindex(index=counts.index, columns=list(worst))
             ranks = (
                 board[first["name"]]
                 .round(12)
                 .rank(method="min", ascending=first["direction"] == "lower")
             )
+            ranks = ranks.where(np.full(len(ranks), first["direction"] is not None))
             labels = pd.DataFrame({"task": name, "variant": variant, "rank": ranks.astype("Int64")})
             labels["generator"], labels["control"] = counts.index, counts.index.isin(CONTROLS)
             board = pd.concat([labels, board, counts], axis=1)
             boards.append(board.sort_values("rank", kind="stable"))
     return pd.concat(boards, ignore_index=True)
+
+
+def _mean(values: "pd.Series[float]", **groups: Any) -> "pd.Series[float]":
+    """A metric with no worst value has no mean where any cell lacks it."""
+    return values.groupby(**groups).mean().mask(values.isna().groupby(**groups).any())
 
 
 def _counts(rows: pd.DataFrame, manifest: Manifest, task: str) -> pd.DataFrame:
@@ -62,12 +70,10 @@ def _counts(rows: pd.DataFrame, manifest: Manifest, task: str) -> pd.DataFrame:
     counts = pd.DataFrame(index=pd.Index(planned))
     counts["fit_seconds"] = timed.groupby("generator")["value"].mean()
     counts["planned"] = list(planned.values())
-    # A trial whose order test has no answer says nothing about a generator.
-    undefined = (rows["status"] == Status.UNDEFINED) & ~rows["metric"].str.startswith("order_")
     for column, chosen in {
         "cells": rows,
         "failed": rows[rows["status"].isin(FAILURES)],
-        "undefined": rows[undefined],
+        "undefined": rows[undefined_headlines(rows, manifest)],
     }.items():
         found = chosen[CELL].drop_duplicates()["generator"].value_counts()
         counts[column] = found.reindex(counts.index, fill_value=0)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import psutil
 
 from ..data import InputError
-from ..metrics import METRICS
 from ..tasks.analyses import effect_of
 from .files import replacing
 
@@ -41,8 +40,7 @@ def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
         name: {
             "variants": task.variants,
             "headline": [
-                {"name": m.name, "direction": m.direction, "worst": m.worst}
-                for m in (METRICS[metric] for metric in task.headline)
+                {"name": m.name, "direction": m.direction, "worst": m.worst} for m in task.shown()
             ],
         }
         for name, task in grid.tasks.items()

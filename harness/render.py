@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -23,7 +23,7 @@ _CONTROL_NOTE = "A score that shuffled columns (independent) match is weak evide
 _LABELS = ["task", "variant", "rank", "generator", "control"]
 _COUNTS = ["fit_seconds", "planned", "cells", "failed", "undefined"]
 _UNLIMITED = 1_000
-_LONGEST_UNBROKEN = 24
+_LONGEST_UNBROKEN = 32
 _NUMERIC = re.compile(r"[-+\d.,/() e]*")
 
 
@@ -54,6 +54,8 @@ def leaderboard_pages(board: pd.DataFrame, trials: pd.DataFrame) -> Iterator[Pag
             for row in rows.to_dict("records")
         ]
         notes = [_VARIANT_NOTES.get(str(variant), ""), _CONTROL_NOTE]
+        if metrics[:1] in (["detection_auc"], ["utility_ratio"]):
+            notes.append("Copying patients earns a high rank: read the privacy scores too.")
         if rows[counts].any(axis=None):
             notes.append("Failed and undefined values count as the worst.")
         if (rows["cells"] < rows["planned"]).any():
@@ -120,10 +122,21 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def print_page(page: Page, stderr: bool = False) -> None:
+def _console(stderr: bool) -> Console:
     console = Console(stderr=stderr, highlight=False)
     if not (sys.stderr if stderr else sys.stdout).isatty():
         console.width = _UNLIMITED  # A pipe gets each row on one line.
+    return console
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    console = _console(stderr=False)
+    for line in [*lines, ""]:
+        console.print(Text(_printable(line)))
+
+
+def print_page(page: Page, stderr: bool = False) -> None:
+    console = _console(stderr)
     console.print(Text(_printable(page.title), style="bold"))
     labels = list(range(page.labels))
     shown, roomy = labels, console.options.update_width(_UNLIMITED)
@@ -134,8 +147,8 @@ def print_page(page: Page, stderr: bool = False) -> None:
             shown = labels
         shown = [*shown, j]
     console.print(_table(page, shown))
-    if page.note:
-        console.print(Text(page.note, style="dim"))
+    for line in filter(None, page.note.split("\n")):
+        console.print(Text(_printable(line), style="dim"))
     console.print()
 
 

@@ -22,7 +22,7 @@ class RunStatus:
     failed: int
     running: bool
     problems: pd.DataFrame
-    """Failed cells and cells with undefined values, counted by series and status."""
+    """Failed cells and cells with an undefined headline metric, counted by series and status."""
 
 
 def status(folder: str | os.PathLike[str]) -> RunStatus:
@@ -33,8 +33,15 @@ def status(folder: str | os.PathLike[str]) -> RunStatus:
     return summarise(read_scores(folder, manifest), manifest, running)
 
 
+def undefined_headlines(scores: pd.DataFrame, manifest: Manifest) -> "pd.Series[bool]":
+    """The rows that a leaderboard counts as the worst, though their cell did not fail."""
+    shown = {metric["name"] for task in manifest["tasks"].values() for metric in task["headline"]}
+    return (scores["status"] == Status.UNDEFINED) & scores["metric"].isin(shown)
+
+
 def summarise(scores: pd.DataFrame, manifest: Manifest, running: bool) -> RunStatus:
-    bad = scores[scores["status"].isin([*FAILURES, Status.UNDEFINED])].drop_duplicates(CELL)
+    bad = scores[scores["status"].isin(FAILURES) | undefined_headlines(scores, manifest)]
+    bad = bad.drop_duplicates(CELL)
     problems = bad.groupby(["task", "dataset", "generator", "status"], sort=False).agg(
         cells=("seed", "size"), reason=("reason", "first")
     )

@@ -1,7 +1,8 @@
 """Pure functions from tables or estimates to numbers."""
 
-from .declaration import METRICS, Metric, declare
-from .hellinger import Histograms, hellinger
+from .comparison import Comparison, Reference
+from .declaration import METRICS, Inapplicable, Measured, Metric, declare, measure, metric
+from .hellinger import Histograms
 from .replicability import (
     Interval,
     ci_overlap,
@@ -9,16 +10,23 @@ from .replicability import (
     estimate_agreement,
     standardized_difference,
 )
+from .study import Study
 
 __all__ = [
     "METRICS",
+    "Comparison",
     "Histograms",
+    "Inapplicable",
     "Interval",
+    "Measured",
     "Metric",
+    "Reference",
+    "Study",
     "ci_overlap",
     "decision_agreement",
     "declare",
     "estimate_agreement",
-    "hellinger",
+    "measure",
+    "metric",
     "standardized_difference",
 ]

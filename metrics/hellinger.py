@@ -1,15 +1,22 @@
-"""The univariate Hellinger distance, as a mean over columns."""
+"""Hellinger distances: a mean over columns, and the multivariate form of El Emam et al. 2022."""
+
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from ..data import Floats, Ints, Schema
-from .declaration import declare
+from ..data.errors import Undefined
+from .comparison import Comparison, need_rows
+from .declaration import Measured, declare, metric
+from .shapes import mean_of_columns
 
-declare("hellinger", "Mean column distance from the training rows to a refill.", 0, 1)
-declare("hellinger_train_size", "The same, to a sample as large as the training rows.", 0, 1)
+declare(
+    "hellinger_train_size", "Hellinger for a sample of the training size.", 0, 1, group="accrual"
+)
 
 BINS = 10
+RIDGE = 1e-6
 
 
 class Histograms:
@@ -37,33 +44,72 @@ class Histograms:
         self._discrete = [column.discrete for column in schema.modelled]
         sizes = np.array([len(cuts) + 2 for cuts in self._cuts])
         self._starts, self._size = np.cumsum(sizes) - sizes, int(sizes.sum())
-        self._real = self._root_shares(real, np.zeros(len(real), dtype=np.intp))
+        self._values = real
 
     def distances(self, values: Floats, table: Ints) -> Floats:
         """The distance to each of several tables. `table` numbers them, row by row, from 0."""
+        return np.asarray(self.by_column(values, table).mean(axis=1))
+
+    def by_column(self, values: Floats, table: Ints) -> Floats:
         squares = (self._root_shares(values, table) - self._real) ** 2
-        by_column = np.sqrt(np.add.reduceat(squares, self._starts, axis=1) / 2)
-        return np.asarray(by_column.mean(axis=1))
+        return np.asarray(np.sqrt(np.add.reduceat(squares, self._starts, axis=1) / 2))
+
+    def codes(self, values: Floats) -> Ints:
+        """The bin of each value, with one row for each column."""
+        return np.array(list(self._bins(values)))
+
+    @cached_property
+    def _real(self) -> Floats:
+        return self._root_shares(self._values, np.zeros(len(self._values), dtype=np.intp))
+
+    def _bins(self, values: Floats) -> Iterator[Ints]:
+        for column, cuts, discrete in zip(values.T, self._cuts, self._discrete, strict=True):
+            if discrete:
+                yield np.fmin(column, len(cuts) + 1).astype(np.intp)
+            else:  # With so few cuts, comparing with each beats a binary search.
+                bins = (column > cuts[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
+                bins[np.isnan(column)] = len(cuts) + 1
+                yield bins
 
     def _root_shares(self, values: Floats, table: Ints) -> Floats:
         rows = np.bincount(table)
         counts = np.empty((len(rows), self._size))
-        for column, cuts, start, discrete in zip(
-            values.T, self._cuts, self._starts, self._discrete, strict=True
-        ):
+        for bins, cuts, start in zip(self._bins(values), self._cuts, self._starts, strict=True):
             size = len(cuts) + 2
-            if discrete:
-                bins = np.fmin(column, size - 1).astype(np.intp)
-            else:  # With so few cuts, comparing with each beats a binary search.
-                bins = (column > cuts[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
-                bins[np.isnan(column)] = size - 1
             joint = np.bincount(table * size + bins, minlength=len(rows) * size)
             counts[:, start : start + size] = joint.reshape(-1, size)
         return np.sqrt(counts / rows[:, None])
 
 
-def hellinger(real: pd.DataFrame, synthetic: pd.DataFrame, schema: Schema | None = None) -> float:
-    """From 0, where each column has the same distribution, to 1, where none overlaps."""
-    schema = schema or Schema.infer(real)
-    histograms = Histograms(schema, schema.encode(real))
-    return float(histograms.distances(schema.encode(synthetic), np.zeros(len(synthetic), int))[0])
+def histograms(tables: Comparison) -> Histograms:
+    return Histograms(tables.schema, tables.real.values)
+
+
+@metric("fidelity", ideal=0, worst=1)
+def hellinger(tables: Comparison) -> Measured:
+    """How far apart each column's distribution is, gaps included."""
+    values = tables.synthetic.values
+    distances = tables.once(histograms).by_column(values, np.zeros(len(values), np.intp))
+    return mean_of_columns(tables.schema, distances[0])
+
+
+@metric("fidelity", ideal=0, worst=1)
+def hellinger_multivariate(tables: Comparison) -> Measured:
+    """How far apart the two tables are as Gaussian copulas."""
+    from scipy.special import ndtri
+
+    n, scores = len(tables.real), []
+    # Ranked together: each table's own ranks would hide any error in its margins.
+    for values in np.concatenate([tables.real.values, tables.synthetic.values]).T:
+        _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+        if len(counts) > 1:
+            scores.append(ndtri((np.cumsum(counts) - counts / 2) / len(values))[inverse])
+    if not scores:
+        raise Undefined("every column is constant")
+    need_rows(len(scores) + 1, tables.real, tables.synthetic)
+    real, other = np.split(np.array(scores), [n], axis=1)
+    first, second = (np.cov(z).reshape(len(z), -1) + RIDGE * np.eye(len(z)) for z in (real, other))
+    pooled, shift = (first + second) / 2, real.mean(axis=1) - other.mean(axis=1)
+    logs = [np.linalg.slogdet(matrix)[1] for matrix in (first, second, pooled)]
+    affinity = (logs[0] + logs[1]) / 4 - logs[2] / 2 - shift @ np.linalg.solve(pooled, shift) / 8
+    return Measured(float(np.sqrt(max(-np.expm1(affinity), 0))))

@@ -21,3 +21,4 @@ declare("invalid_share", "Sampled values outside the training bounds or levels."
 declare("clipped_share", "Sampled numbers that the generator had to clip to the bounds.", 0, 1)
 declare("fit_seconds", "Wall time of the generator's fit.")
 declare("sample_seconds", "Wall time of all the sampling for one cell.")
+declare("adversary_accuracy", "How well the last forest of `arf` told its fakes from real rows.")

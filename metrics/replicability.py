@@ -1,15 +1,17 @@
 """The four criteria by which an analysis replicates the full trial's (El Kababji et al. 2025)."""
 
 import math
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
 from .declaration import declare
 
-declare("estimate_agreement", "The estimate lies in the full trial's interval.", 1, 0)
-declare("decision_agreement", "Both are non-significant, or significant with one sign.", 1, 0)
-declare("standardized_difference", "The estimates differ by at most 1.96 standard errors.", 1, 0)
-declare("ci_overlap", "The mean share of each interval that the other one covers.", 1, 0)
+_criterion = partial(declare, ideal=1, worst=0, group="accrual")
+_criterion("estimate_agreement", "The estimate lies in the full trial's interval.")
+_criterion("decision_agreement", "Both are non-significant, or significant with one sign.")
+_criterion("standardized_difference", "The estimates differ by at most 1.96 standard errors.")
+_criterion("ci_overlap", "The mean share of each interval that the other one covers.")
 
 
 class Interval(NamedTuple):

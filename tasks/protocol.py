@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, TypeVar
 
 from ..data import Dataset
 from ..data.registry import Registry
+from ..metrics import METRICS, Metric
 from .sampling import Sampler
 from .split import RecruitedLast, Split, Withholding
 
@@ -57,10 +58,17 @@ class Task(ABC):
     version: ClassVar[int] = 1
     """Raise it when the scores change, so that stored ones are superseded."""
     default_r: ClassVar[tuple[float, ...]] = (0.2,)
-    variants: ClassVar[tuple[str, ...]] = ("",)
-    """The default view first."""
     headline: ClassVar[tuple[str, ...]]
     """The declared metrics that the leaderboard shows. It ranks by the first."""
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        """The default view first."""
+        return ("",)
+
+    def shown(self) -> list[Metric]:
+        """The headline, for a task whose parameters change it."""
+        return [METRICS[name] for name in self.headline]
 
     def check(self, dataset: Dataset, r: Iterable[float]) -> None:  # noqa: B027
         """Raise an input error, before any work starts, if the task cannot run on `dataset`."""

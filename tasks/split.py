@@ -22,6 +22,10 @@ def stream(*coordinates: int | float | str) -> int:
     return int.from_bytes(digest) >> 1
 
 
+def kept_of(patients: int, r: float) -> int:
+    return math.floor(round((1 - r) * patients, 6))
+
+
 class Withholding(Hashable, Protocol):
     """A rule that marks the patients to withhold. It depends on nothing but its arguments."""
 
@@ -44,7 +48,7 @@ class RecruitedLast:
         arms = dataset.per_patient(dataset.arm.column) if dataset.arm else np.zeros(n)
         order = _spread(arms.astype(np.intp), chance) if dataset.order is None else dataset.order
         withheld = np.ones(n, dtype=bool)
-        withheld[np.lexsort((chance, order))[: math.floor(round((1 - r) * n, 6))]] = False
+        withheld[np.lexsort((chance, order))[: kept_of(n, r)]] = False
         if self.levels and dataset.arm:
             withheld &= dataset.schema[dataset.arm.column].among(arms, self.levels)
         return withheld
@@ -87,8 +91,12 @@ class Split:
     @cached_property
     def withheld_values(self) -> Floats:
         """The withheld patients, encoded like the training patients."""
-        rows = self.row_schema.encode(self.dataset.frame[~self._kept])
-        return self.layout.widen(rows, self.dataset.patient[~self._kept]) if self.layout else rows
+        return self.encode(self.dataset.frame[~self._kept], self.dataset.patient[~self._kept])
+
+    def encode(self, frame: pd.DataFrame, patient: Ints) -> Floats:
+        """Other rows with the dataset's columns, encoded like the training patients."""
+        rows = self.row_schema.encode(frame)
+        return self.layout.widen(rows, patient) if self.layout else rows
 
     def rows(self, patients: Floats) -> tuple[Floats, Ints]:
         """Encoded patients as rows under `row_schema`, and the patient of each row."""

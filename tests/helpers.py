@@ -7,6 +7,7 @@ import pandas as pd
 
 from synthgrid.data import load_dataset
 from synthgrid.generators import create
+from synthgrid.metrics import Comparison, measure
 from synthgrid.tasks import Sampler, Split
 from synthgrid.tasks.accrual import Accrual
 
@@ -85,3 +86,35 @@ def write_spec(folder, **spec):
     path = folder / "spec.yaml"
     path.write_text(json.dumps(spec))  # JSON is YAML.
     return path
+
+
+def cohort(n=500, seed=0):
+    """Dependent columns of every kind, with gaps, a spike and a binary outcome."""
+    rng = np.random.default_rng(seed)
+    age = rng.normal(60, 10, n)
+    stage = np.clip((age - 45) / 10 + rng.normal(size=n), 0, 2).astype(int)
+    marker = np.exp(0.04 * (age - 60) + rng.normal(0, 0.3, n))
+    return pd.DataFrame(
+        {
+            "age": age.round().astype(int),
+            "marker": marker,
+            "weight": np.where(rng.random(n) < 0.1, np.nan, rng.normal(75, 9, n).round(1)),
+            "dose": np.where(rng.random(n) < 0.6, 0.1, rng.gamma(2, 3, n).round(2)),
+            "stage": np.array(["I", "II", "III"])[stage],
+            "site": rng.choice(["Lyon", "Oslo", "Cork", None], n, p=[0.4, 0.3, 0.2, 0.1]),
+            "female": rng.random(n) < 0.5,
+            "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n), "D"),
+            "died": (rng.logistic(1.5 * (stage - 1) + 0.1 * (age - 60)) > 0).astype(int),
+        }
+    )
+
+
+def shuffled_columns(frame, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {name: rng.permutation(column.to_numpy()) for name, column in frame.items()}
+    )
+
+
+def value(name, *tables, **options):
+    return measure(name, Comparison.of(*tables, **options)).value

@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from helpers import COX, Resampling, cell, dataset, split_of, trial
 
 from synthgrid import InputError
-from synthgrid.data import SynthgridError, trial_names, load_dataset
+from synthgrid.data import SynthgridError, load_dataset, trial_names
 from synthgrid.tasks import analyse
 from synthgrid.tasks.accrual import Accrual
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import COX, dataset, trial
 
 from synthgrid import InputError
-from synthgrid.data import trial_names, load_dataset
+from synthgrid.data import load_dataset, trial_names
 from synthgrid.tasks import analyse
 from synthgrid.tasks.analyses import Undefined
 

@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 from helpers import dataset, split_of, trial
 from pgmpy.structure_score import BIC
+from scipy.stats import ks_2samp
 
 from synthgrid import InputError
-from synthgrid.data import Schema
+from synthgrid.data import Roles, Schema
 from synthgrid.generators import GENERATORS, create
 from synthgrid.generators._structure import CountingBIC
 
@@ -200,3 +201,39 @@ def test_link_arm_requires_the_edges_that_bic_would_drop():
 def test_bad_settings_are_refused(name, params, message):
     with pytest.raises(InputError, match=message):
         create(name, **params)
+
+
+def test_the_copula_keeps_margins_and_a_monotone_pair_and_loses_a_curve():
+    frame = curved().assign(z=lambda f: np.exp(f["x"] + np.random.default_rng(1).normal(size=2000)))
+    sample = fitted("gaussian-copula", frame).sample(20_000, 0)
+    assert all(ks_2samp(sample[name], frame[name]).statistic < 0.015 for name in frame)
+    ours, real = (table["x"].corr(table["z"], "spearman") for table in (sample, frame))
+    assert ours == pytest.approx(real, abs=0.02)
+    assert abs(np.corrcoef(sample["x"] ** 2, sample["y"])[0, 1]) < 0.1
+
+
+def test_the_adversarial_forest_keeps_a_parity_and_makes_new_numbers():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2, size=(2000, 2)), columns=["a", "b"])
+    frame["c"] = frame["a"] ^ frame["b"]
+    sample = fitted("arf", frame).sample(2000, 0)
+    assert (sample["a"] ^ sample["b"] == sample["c"]).mean() > 0.98
+    sample = fitted("arf", curved()).sample(4000, 0)
+    assert sample["x"].isin(curved()["x"]).mean() < 0.01
+    assert ks_2samp(sample["x"], curved()["x"]).statistic < 0.04
+    assert np.corrcoef(sample["x"] ** 2, sample["y"])[0, 1] > 0.9
+
+
+def test_smote_stays_between_two_near_rows_of_one_class():
+    frame = curved(60).assign(sick=np.arange(60) % 3 == 0)
+    schema = Schema.infer(frame, roles=Roles(target="sick"))
+    sample = fitted("smote", frame, schema).sample(600, 0)
+    assert sample["sick"].mean() == pytest.approx(1 / 3, abs=0.05)
+    assert not sample["x"].isin(frame["x"]).any()
+    for sick, rows in sample.groupby("sick"):
+        real = frame.loc[frame["sick"] == sick, ["x", "y"]].to_numpy()
+        apart = (np.abs(real[:, None] - real) / np.ptp(frame[["x", "y"]], axis=0).to_numpy()).sum(2)
+        ends = real[apart.argsort(axis=1)[:, 1:6]]
+        for point in rows[["x", "y"]].to_numpy():
+            along = (point - real[:, None]) / (ends - real[:, None])
+            assert (np.isclose(*along.T).T & (along[..., 0] >= 0) & (along[..., 0] <= 1)).any()

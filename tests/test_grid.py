@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import COX, Resampling, entry, trial, untimed
+from helpers import COX, Resampling, cohort, entry, trial, untimed
 
 import synthgrid
 from synthgrid.harness import store
@@ -149,6 +149,42 @@ def test_classes_and_functions_from_a_notebook_run(run):
     assert run(**spec).computed == 0
     swap["drug"] = "other"
     assert run(**spec).computed == 2
+
+
+def test_quality_and_prediction_share_one_fit_and_rank_shuffled_columns_last(run, tmp_path):
+    log = tmp_path / "fits"
+    counting = {"use": f"{FAULTY}:Counting", "params": {"log": str(log)}}
+    data = {"name": "cohort", "data": cohort(1500), "target": "died", "sensitive": "female"}
+    tasks = ["quality", {"use": "prediction", "params": {"learners": "linear"}}]
+    done = run(generators=[counting], datasets=[data], tasks=tasks, r=None)
+    assert (done.status.failed, len(log.read_text().split())) == (0, 2)
+    assert set(done.scores["r"]) == {0.2}
+    assert set(done.scores["metric"]) - {"threads"} <= set(synthgrid.metrics.METRICS.all())
+    board = done.leaderboard.set_index(["task", "generator"])
+    assert board.xs("independent", level=1)["rank"].tolist() == [3, 3]
+    assert board.loc[("prediction", "real"), "utility_ratio"] == 1
+    assert board.loc[("quality", "Counting"), "new_rows"] == 0
+    assert board.loc[("quality", "real"), "membership_auc"] == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_spec_chooses_metrics_and_adds_its_own(run, tmp_path):
+    mine = tmp_path / "mine.py"
+    mine.write_text("def ratio(real, synthetic):\n    return len(synthetic) / len(real)\n")
+
+    def broken(real, synthetic, holdout):
+        return 1 / (len(synthetic) - 140)
+
+    metrics = ["column_shapes", f"{mine}:ratio", {"use": broken, "name": "odd"}]
+    tasks = [{"use": "quality", "params": {"metrics": metrics, "details": True}}]
+    done = run(tasks=tasks)
+    board = done.leaderboard.set_index("generator")
+    assert board["ratio"].to_dict() == {"bootstrap": 1, "independent": 1, "real": 60 / 140}
+    assert board["odd"].isna().to_dict() == {"bootstrap": True, "independent": True, "real": False}
+    assert "ZeroDivisionError" in done.status.problems["reason"][0]
+    assert "age" in set(done.scores.query("metric == 'column_shapes_detail'")["analysis"])
+    assert run(tasks=tasks).computed == 0
+    mine.write_text(mine.read_text().replace("return", "return 2 *"))
+    assert run(tasks=tasks).computed == 6
 
 
 def test_a_task_of_the_user_runs(run):

@@ -3,7 +3,11 @@ import pandas as pd
 import pytest
 
 from synthgrid import metrics
-from synthgrid.metrics import Interval, hellinger
+from synthgrid.metrics import Comparison, Interval, measure
+
+
+def hellinger(real, synthetic):
+    return measure("hellinger", Comparison.of(real, synthetic)).value
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,9 @@ def licorice(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(sore_throat=(pain > 0).astype(float).where(pain.notna()))
 
 
-def _death_within(frame: pd.DataFrame, time: str, died: "pd.Series[bool]", days: int) -> tuple[pd.DataFrame, "pd.Series[int]"]:
+def _death_within(
+    frame: pd.DataFrame, time: str, died: "pd.Series[bool]", days: int
+) -> tuple[pd.DataFrame, "pd.Series[int]"]:
     """The patients whose state at `days` is known, and who of them was dead."""
     known = died | (frame[time] >= days)
     return frame[known], (died & (frame[time] <= days))[known].astype(int)

@@ -8,16 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Analysis, Floats, Ints, Mask, SynthgridError
+from ...data import Analysis, Floats, Ints, Mask
+from ...data.errors import Undefined as Undefined
 from ...data.plugins import Plugin
 from ...data.registry import Registry
 
 LARGEST_SE = 50.0
 """On a log scale, a larger standard error means that the coefficient ran off to infinity."""
-
-
-class Undefined(SynthgridError):
-    """The analysis has no estimate on these rows: separation, no events, no convergence."""
 
 
 class Rows(NamedTuple):

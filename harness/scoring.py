@@ -1,0 +1,129 @@
+"""Scoring one synthetic table against a real one, with no grid and no Ray."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data import Card, InputError, load_dataset
+from ..data.companion import load_companion
+from ..data.errors import located
+from ..data.settings import construct, read_yaml, validating
+from ..metrics import METRICS, Metric, Reference, Study
+from ..metrics.comparison import MAX_QUERIES
+from ..tasks import Score, Split, Status
+from ..tasks.choice import GROUPS, metrics_of
+from ..tasks.prediction import Prediction
+from ..tasks.quality import DETAIL, Quality
+
+Table = pd.DataFrame | str | os.PathLike[str]
+
+_NOT_FOR_SCORING = {"path", "data", "source", "use", "where", "prepare"}
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """`scores` maps each metric to its value, which is None where `reasons` says why."""
+
+    scores: dict[str, float | None]
+    holdout: dict[str, float | None] = field(repr=False)
+    """The same for the holdout in the synthetic table's place: what fresh real rows get."""
+    reasons: dict[str, str] = field(repr=False)
+    details: pd.DataFrame = field(repr=False)
+    """The `value` of each `metric` for each column, pair of columns or arm, as `part` names it."""
+    rows: dict[str, int] = field(repr=False)
+    ignored: tuple[str, ...] = field(repr=False)
+    metrics: list[Metric] = field(repr=False)
+
+
+def score(
+    real: Table,
+    synthetic: Table,
+    holdout: Table | None = None,
+    *,
+    metrics: Iterable[Any] | str = GROUPS,
+    card: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    learner: str = "boosting",
+    seed: int = 0,
+    max_queries: int | None = MAX_QUERIES,
+    **keys: Any,
+) -> Scorecard:
+    """Score `synthetic` against `real`, the rows that its generator was fitted on.
+
+    Tables are DataFrames, or CSV or Parquet files. `holdout` holds real rows that the generator
+    never saw. `keys` are those of a spec's dataset entry, such as `target`, `sensitive` and
+    `columns`; `card` may hold them too, as a mapping or a YAML file.
+    """
+    if not 0 <= seed < 2**31:
+        raise InputError("the seed must be from 0 to 2**31 - 1.")
+    asked = metrics if isinstance(metrics, str) else list(metrics)
+    quality = construct(Quality, {"metrics": asked, "details": True, "max_queries": max_queries})
+    prediction = construct(Prediction, {"learners": learner})
+    keys, folder = _keys(card, keys)
+    with validating():
+        cards = {
+            name: Card.model_validate({**keys, "name": name, **_origin(table)})
+            for name, table in (("real", real), ("synthetic", synthetic), ("holdout", holdout))
+            if table is not None
+        }
+    dataset = load_dataset(cards.pop("real"), folder)
+    split = Split(dataset, np.zeros(dataset.patients, dtype=bool))
+    others = {name: split.encode(*load_companion(c, dataset)) for name, c in cards.items()}
+    study = Study.of(dataset, split.schema)
+    reference = Reference(
+        split.schema, split.values, others.get("holdout"), study, seed, max_queries
+    )
+    tables = reference.compare(others["synthetic"])
+
+    found = list(quality.scores(lambda metric: tables))
+    control = []
+    if holdout is not None:
+        plain = Quality(quality.metrics)
+        control = list(plain.scores(lambda metric: reference.control(metric.holdout)))
+    shown = metrics_of(quality.metrics)
+    if holdout is not None and dataset.target:
+        prediction.check(dataset, ())
+        found += prediction.scores(reference, tables.synthetic)
+        control += prediction.scores(reference, None)
+        shown += [METRICS[s.metric] for s in found if s.variant]
+    elif keys.get("target") and not study.survival:
+        raise InputError("predictions are tested on real rows. Give a holdout, or no `target`.")
+    parts = [(s.metric.removesuffix(DETAIL), s.analysis, s.value) for s in found if s.analysis]
+    return Scorecard(
+        scores=_values(found),
+        holdout=_values(control),
+        reasons={s.metric: s.reason for s in found if s.reason},
+        details=pd.DataFrame(parts, columns=["metric", "part", "value"]),
+        rows={"real": len(split.values), **{name: len(rows) for name, rows in others.items()}},
+        ignored=dataset.ignored,
+        metrics=shown,
+    )
+
+
+def _keys(card: Any, keys: dict[str, Any]) -> tuple[dict[str, Any], Path]:
+    folder = Path.cwd()
+    if card is not None and not isinstance(card, Mapping):
+        with located(str(card)):
+            folder, card = Path(card).parent, read_yaml(Path(card))
+            if not isinstance(card, dict):
+                raise InputError("a card is a YAML mapping, such as {target: died}.")
+    keys = {**(card or {}), **keys}
+    for key in sorted(_NOT_FOR_SCORING.intersection(keys)):
+        raise InputError(f"tables are scored as they are given. Leave out `{key}`.")
+    return keys, folder
+
+
+def _origin(table: Table) -> dict[str, Any]:
+    if isinstance(table, pd.DataFrame):
+        return {"data": table}
+    if not isinstance(table, str | os.PathLike):
+        raise InputError(f"a table is a DataFrame or a path, not a {type(table).__name__}.")
+    return {"path": Path(os.path.expanduser(table)).absolute()}
+
+
+def _values(scores: list[Score]) -> dict[str, float | None]:
+    return {s.metric: s.value if s.status == Status.OK else None for s in scores if not s.analysis}

@@ -1,0 +1,142 @@
+"""Predictive models from the usual libraries, behind one call on encoded rows."""
+
+import importlib
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data import Column, Floats
+
+MOST_LEVELS = 100
+"""A linear model has a term for this many of a column's levels, the commonest."""
+
+
+class Learner(NamedTuple):
+    """Classes of one module, and the settings that turn the regressor into a Poisson one."""
+
+    module: str
+    classifier: str
+    regressor: str
+    poisson: dict[str, Any]
+    settings: dict[str, Any]
+
+
+_ONE_THREAD = {"n_jobs": 1}
+LEARNERS = {
+    "boosting": Learner(
+        "sklearn.ensemble",
+        "HistGradientBoostingClassifier",
+        "HistGradientBoostingRegressor",
+        # Unpenalised, a leaf of early deaths takes a step that overflows.
+        {"loss": "poisson", "l2_regularization": 1.0},
+        {"early_stopping": False},
+    ),
+    "linear": Learner("sklearn.linear_model", "LogisticRegression", "Ridge", {}, {}),
+    "random-forest": Learner(
+        "sklearn.ensemble",
+        "RandomForestClassifier",
+        "RandomForestRegressor",
+        {},  # Under either loss, a leaf predicts its events over its exposure.
+        {"min_samples_leaf": 5, "max_features": "sqrt"},
+    ),
+    "xgboost": Learner(
+        "xgboost", "XGBClassifier", "XGBRegressor", {"objective": "count:poisson"}, _ONE_THREAD
+    ),
+    "lightgbm": Learner(
+        "lightgbm",
+        "LGBMClassifier",
+        "LGBMRegressor",
+        {"objective": "poisson"},
+        {"verbose": -1, "deterministic": True, "force_col_wise": True, **_ONE_THREAD},
+    ),
+    "catboost": Learner(
+        "catboost",
+        "CatBoostClassifier",
+        "CatBoostRegressor",
+        {"loss_function": "Poisson"},
+        # It would write its logs to the current folder.
+        {"iterations": 300, "verbose": False, "allow_writing_files": False, "thread_count": 1},
+    ),
+}
+
+
+class LinearTerms:
+    """Standardised numbers, a flag for each one's gaps, and levels; all as `x` alone shows them."""
+
+    def __init__(self, columns: Sequence[Column], x: Floats) -> None:
+        self._numbers: list[tuple[int, float, float]] = []
+        self._flags: list[tuple[int, Floats]] = []
+        for j, (column, values) in enumerate(zip(columns, x.T, strict=True)):
+            present = values[~np.isnan(values)]
+            levels = np.array([np.inf] if 0 < len(present) < len(values) else [])
+            if column.discrete:
+                codes, counts = np.unique(_gaps_last(values), return_counts=True)
+                levels = codes[np.argsort(-counts, kind="stable")][1:MOST_LEVELS]
+            elif len(present) and present.min() < present.max():
+                self._numbers.append((j, present.mean(), present.std()))
+            self._flags.append((j, levels))
+
+    def __call__(self, x: Floats) -> Floats:
+        numbers = (np.nan_to_num((x[:, j] - mean) / sd) for j, mean, sd in self._numbers)
+        flags = (_gaps_last(x[:, j])[:, None] == levels for j, levels in self._flags)
+        return np.column_stack([np.empty((len(x), 0)), *numbers, *flags])
+
+
+def _gaps_last(values: Floats) -> Floats:
+    return np.where(np.isnan(values), np.inf, values)
+
+
+def predict(
+    name: str,
+    measure: str,
+    columns: Sequence[Column],
+    train: tuple[Floats, Floats, Floats | None],
+    test: Floats,
+    seed: int,
+    **settings: Any,
+) -> Floats:
+    """Fit on the features, outcomes and times of `train`, and predict for the features `test`.
+
+    For `auc`, outcomes are numbered from 0 with none left out, and each gets a column of
+    probabilities. For `concordance` the prediction is a relative hazard.
+    """
+    x, y, time = train
+    learner, weights = LEARNERS[name], None
+    if name == "linear":
+        terms = LinearTerms(columns, x)
+        x, test = terms(x), terms(test)
+    else:  # Trees take codes and gaps as they are.
+        varies = (_gaps_last(x) != _gaps_last(x[:1])).any(axis=0)
+        x, test = x[:, varies], test[:, varies]
+    if not x.shape[1] or (y.min() == y.max() and not (measure == "concordance" and y[0])):
+        prior = np.bincount(y.astype(np.intp)) / len(y) if measure == "auc" else y.mean()
+        return np.asarray(np.broadcast_to(prior, (len(test), *np.shape(prior))))
+
+    kind = learner.classifier if measure == "auc" else learner.regressor
+    settings = {**learner.settings, "random_state": seed, **settings}
+    if name == "boosting":  # Its default leaf of 20 rows would leave a small table unsplit.
+        settings["min_samples_leaf"] = int(np.clip(len(y) // 20, 2, 20))
+    if measure == "concordance":
+        assert time is not None
+        # Cox's model is a Poisson one whose exposure is the cumulative baseline hazard.
+        exposure = _cumulative_hazard(time, y)
+        at_risk = exposure > 0
+        x, y, weights = x[at_risk], y[at_risk] / exposure[at_risk], exposure[at_risk]
+        settings |= learner.poisson
+        if name == "linear":
+            kind, settings = "PoissonRegressor", {"alpha": 1 / weights.sum()}
+    if name == "linear" and kind != "Ridge":
+        settings["solver"] = "newton-cholesky"
+    model = getattr(importlib.import_module(learner.module), kind)(**settings)
+    with warnings.catch_warnings(action="ignore"):
+        if measure == "auc":
+            return np.asarray(model.fit(x, y.astype(np.intp)).predict_proba(test), float)
+        return np.asarray(model.fit(x, y, sample_weight=weights).predict(test), float)
+
+
+def _cumulative_hazard(time: Floats, event: Floats) -> Floats:
+    """Nelson and Aalen's estimate, at each row's own time."""
+    _, at, leaving = np.unique(time, return_inverse=True, return_counts=True)
+    return np.cumsum(np.bincount(at, event) / np.cumsum(leaving[::-1])[::-1])[at]

@@ -1,0 +1,138 @@
+"""Fidelity, two columns at a time."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..data import Floats, Ints, Schema
+from ..data.errors import Undefined
+from .comparison import Comparison
+from .declaration import Measured, metric
+from .hellinger import histograms
+
+
+class Pairs:
+    """The distinct pairs of a schema's columns, and their statistics in both tables."""
+
+    def __init__(self, tables: Comparison) -> None:
+        self._tables = tables
+        self.discrete = np.array([column.discrete for column in tables.schema.modelled])
+        if len(self.discrete) < 2:
+            raise Undefined("it needs at least 2 columns")
+        self.first, self.second = np.triu_indices(len(self.discrete), 1)
+        self.numeric = ~self.discrete[self.first] & ~self.discrete[self.second]
+        self.values = [tables.real.values, tables.synthetic.values]
+
+    def correlations(self, ranked: bool = False) -> Floats:
+        """For each table and numeric pair, on its complete rows; NaN if either is constant."""
+        at = np.cumsum(~self.discrete) - 1
+        first, second = at[self.first[self.numeric]], at[self.second[self.numeric]]
+        numbers = (values[:, ~self.discrete] for values in self.values)
+        return np.array([_pearson(_ranks(x) if ranked else x)[first, second] for x in numbers])
+
+    @cached_property
+    def pearson(self) -> Floats:
+        return self.correlations()
+
+    @cached_property
+    def codes(self) -> list[Ints]:
+        return [self._tables.once(histograms).codes(values) for values in self.values]
+
+    def contingency(self, codes: list[Ints]) -> Floats:
+        """For each pair that is not numeric: 1 - TVD of its tables, and Cramér's V in each."""
+        from ._contingency import compare
+
+        pairs = np.column_stack([self.first, self.second])[~self.numeric]
+        sizes = np.maximum(*(table.max(axis=1) for table in codes)) + 1
+        return np.asarray(compare(*codes, sizes, pairs))
+
+    @cached_property
+    def binned(self) -> Floats:
+        return self.contingency(self.codes)
+
+    @cached_property
+    def strengths(self) -> Floats:
+        """For each table and pair that is not numeric: Cramér's V, or eta if one is a number."""
+        first, second = self.first[~self.numeric], self.second[~self.numeric]
+        label = np.where(self.discrete[first], first, second)
+        number = first + second - label
+        strengths = np.nan_to_num(self.binned[:, 1:].T)
+        for t, (values, codes) in enumerate(zip(self.values, self.codes, strict=True)):
+            for j in np.flatnonzero(~self.discrete):
+                present = ~np.isnan(values[:, j])
+                x = _centred(values[present, j][:, None])[:, 0]
+                for p in np.flatnonzero(number == j):
+                    strengths[t, p] = _eta(codes[label[p]][present], x)
+        return np.asarray(strengths)
+
+    def joined(self, numeric: Floats, others: Floats) -> Floats:
+        scores = np.empty(len(self.first))
+        scores[self.numeric], scores[~self.numeric] = numeric, others
+        return scores
+
+    def measured(self, value: float, scores: Floats, schema: Schema) -> Measured:
+        def parts() -> dict[tuple[str, ...], float]:
+            names = list(schema.position)
+            pairs = zip(self.first, self.second, scores.tolist(), strict=True)
+            return {(names[a], names[b]): score for a, b, score in pairs}
+
+        return Measured(float(value), parts=parts)
+
+
+def _ranks(x: Floats) -> Floats:
+    from scipy.stats import rankdata
+
+    return np.asarray(rankdata(x, axis=0, nan_policy="omit")) if x.size else x
+
+
+def _centred(x: Floats) -> Floats:
+    """Less the mean of the values present, with exact zeros for gaps and constant columns."""
+    present = ~np.isnan(x)
+    x = np.where(present, x - np.fmin.reduce(x, axis=0, initial=np.inf), 0)
+    return np.asarray(x - present * (x.sum(axis=0) / np.maximum(present.sum(axis=0), 1)))
+
+
+def _pearson(x: Floats) -> Floats:
+    present, x = (~np.isnan(x)).astype(float), _centred(x)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        n, sums, squares = present.T @ present, x.T @ present, (x * x).T @ present
+        spread = squares - sums**2 / n
+        spread[spread <= 1e-12 * squares] = np.nan
+        r = (x.T @ x - sums * sums.T / n) / np.sqrt(spread * spread.T)
+    return np.asarray(np.clip(r, -1, 1))
+
+
+def _eta(groups: Ints, centred: Floats) -> float:
+    total = centred @ centred
+    if not total:
+        return 0.0
+    between = (np.bincount(groups, centred) ** 2 / np.maximum(np.bincount(groups), 1)).sum()
+    return float(np.sqrt(min(between / total, 1)))
+
+
+@metric("fidelity", ideal=1, worst=0)
+def pair_trends(tables: Comparison) -> Measured:
+    """How alike each pair of columns is: its correlation, or its two-way table."""
+    pairs = tables.once(Pairs)
+    real, other = np.nan_to_num(pairs.pearson)
+    scores = pairs.joined(1 - np.abs(real - other) / 2, pairs.binned[:, 0])
+    return pairs.measured(scores.mean(), scores, tables.schema)
+
+
+def _association_difference(tables: Comparison, correlations: Floats) -> Measured:
+    pairs = tables.once(Pairs)
+    real, other = map(pairs.joined, np.nan_to_num(correlations), pairs.strengths)
+    gaps = np.abs(real - other)
+    return pairs.measured(np.sqrt((gaps**2).mean()), gaps, tables.schema)
+
+
+@metric("fidelity", ideal=0, worst=2, range=(0, 2))
+def association_difference(tables: Comparison) -> Measured:
+    """The typical error in a pair's strength of association: Pearson, Cramér's V or eta."""
+    return _association_difference(tables, tables.once(Pairs).pearson)
+
+
+@metric("fidelity", ideal=0, worst=2, range=(0, 2))
+def association_difference_spearman(tables: Comparison) -> Measured:
+    """The same, with Spearman's correlation for two numbers."""
+    return _association_difference(tables, tables.once(Pairs).correlations(ranked=True))
