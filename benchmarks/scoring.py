@@ -3,10 +3,10 @@
 Run as a script, it scores one cell of a table of that many rows and prints its time and memory.
 """
 
-import resource
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from timing import seconds, show, tables
@@ -93,6 +93,6 @@ if __name__ == "__main__":
     generator.fit(split.frame, split.schema, 0)
     scores = list(task.score(split, Sampler(generator, split.schema, 0)))
     assert np.mean([score.status == "ok" for score in scores]) > 0.9
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
     label = f"quality task, {dataset.patients:,} x {dataset.frame.shape[1]}"
     print(f"{label:<52}{time.perf_counter() - started:>11.1f} s, peak of the process {peak:.2f} GB")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .schema import Floats, Ints
 
-LEAF = 128
+LEAF = 256
 TIE = 1e-10
 """Distances nearer to each other than this differ by rounding alone."""
 _SAMPLE = 32
@@ -24,7 +24,7 @@ class Tree(NamedTuple):
     rows: Ints
     points: Floats
     coarse: NDArray[np.uint8]
-    """`points` in whole steps, column by column."""
+    """`points` in whole steps, column by column, and then a column of zeros."""
     start: Ints
     end: Ints
     left: Ints
@@ -37,6 +37,11 @@ class Tree(NamedTuple):
 def _coarse(value: float) -> int:
     """Two results differ by less than one step more than their values' distance."""
     return int(abs(value - 2 * np.rint(value / 2)) * _STEPS)
+
+
+@compiled  # type: ignore[untyped-decorator]
+def _apart(a: int, b: int) -> np.uint8:
+    return np.uint8(max(a, b) - min(a, b))
 
 
 @compiled  # type: ignore[untyped-decorator]
@@ -81,7 +86,7 @@ def build(x: Floats) -> Tree:
             start[nodes + 1], end[nodes + 1] = middle, end[node]
             nodes += 2
         node += 1
-    points, coarse = x[rows], np.zeros((d, n + LEAF), np.uint8)
+    points, coarse = x[rows], np.zeros((d + 1, n + LEAF), np.uint8)
     low, high = np.empty((nodes, d)), np.empty((nodes, d))
     for node in range(nodes - 1, -1, -1):
         child = left[node]
@@ -112,10 +117,13 @@ def nearest(tree: Tree, queries: Floats, k: int, ignored: Ints) -> tuple[Floats,
     ties = np.zeros(n, np.intp)
     pending, bounds = np.empty(len(start) + 1, np.intp), np.empty(len(start) + 1)
     # A sum of steps that overflows is too low, which rules out no row wrongly.
-    steps, query, cap = np.empty(LEAF, np.uint16), np.empty(d, np.uint8), np.ones(d)
+    steps, cap = np.empty(LEAF, np.uint16), np.ones(d)
+    # Columns go in fours. The zeros fill the last four, and stand in for an ignored column.
+    query, used = np.zeros((d + 3) & -4, np.uint8), np.full((d + 3) & -4, d, np.uintp)
     for q in range(n):
         for j in range(d):
-            query[j], cap[j] = _coarse(queries[q, j]), j != ignored[q]
+            cap[j] = j != ignored[q]
+            query[j], used[j] = (_coarse(queries[q, j]), j) if cap[j] else (0, d)
         pending[0], bounds[0], top = 0, 0.0, 1
         while top:
             top -= 1
@@ -142,12 +150,17 @@ def nearest(tree: Tree, queries: Floats, k: int, ignored: Ints) -> tuple[Floats,
             width = np.uintp((seen + 63) & -64)  # Whole vectors; the surplus does no harm.
             for i in range(width):
                 steps[i] = 0
-            for j in range(d):
-                if cap[j]:
-                    own, at = query[j], np.uintp(start[node])
-                    for i in range(width):
-                        other = coarse[j, at + i]
-                        steps[i] += np.uint8(max(own, other) - min(own, other))
+            at = np.uintp(start[node])
+            for j in range(0, len(query), 4):
+                a, b, c, e = query[j], query[j + 1], query[j + 2], query[j + 3]
+                ja, jb, jc, je = used[j], used[j + 1], used[j + 2], used[j + 3]
+                for i in range(width):
+                    steps[i] += (
+                        _apart(a, coarse[ja, at + i])
+                        + _apart(b, coarse[jb, at + i])
+                        + _apart(c, coarse[jc, at + i])
+                        + _apart(e, coarse[je, at + i])
+                    )
             most = int(reach * _STEPS) + d
             least = steps[0]
             for i in range(width):
@@ -181,7 +194,7 @@ def inside(tree: Tree, lows: Floats, highs: Floats, enough: int) -> tuple[Ints, 
     rows, points, _, start, end, left, low, high = tree
     n, d = lows.shape
     counts, found = np.zeros(n, np.intp), np.full(n, -1, np.intp)
-    pending = np.empty(len(start) + 1, np.intp)
+    pending, candidates = np.empty(len(start) + 1, np.intp), np.empty(LEAF, np.uintp)
     for q in range(n):
         pending[0], top = 0, 1
         while top and counts[q] < enough:
@@ -195,14 +208,19 @@ def inside(tree: Tree, lows: Floats, highs: Floats, enough: int) -> tuple[Ints, 
                 pending[top], pending[top + 1] = left[node], left[node] + 1
                 top += 2
                 continue
-            for i in range(start[node], min(end[node], start[node] + LEAF)):
-                apart = 0
-                for j in range(d):
-                    apart += (points[i, j] > highs[q, j]) | (points[i, j] < lows[q, j])
-                if not apart:
-                    counts[q], found[q] = counts[q] + 1, rows[i]
-                    if counts[q] == enough:
-                        break
+            alive = min(end[node] - start[node], LEAF)
+            for i in range(alive):
+                candidates[i] = start[node] + i
+            for j in range(d):
+                least, most = lows[q, j], highs[q, j]
+                if alive and (low[node, j] < least or high[node, j] > most):
+                    kept = np.uintp(0)
+                    for i in range(alive):  # Without a branch, which would be mispredicted.
+                        row = candidates[kept] = candidates[i]
+                        kept += np.uintp((points[row, j] >= least) & (points[row, j] <= most))
+                    alive = np.intp(kept)
+            if alive:
+                counts[q], found[q] = min(counts[q] + alive, enough), rows[candidates[0]]
     return counts, found
 
 

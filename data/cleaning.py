@@ -246,4 +246,5 @@ def _levels(
 
 def _key(texts: Texts) -> Texts:
     """What the spellings of one level have in common."""
-    return texts.lower().replace(r"(\pL)\.$", r"\1")
+    keys = texts.lower()  # The class of all letters takes a millisecond to compile.
+    return keys.replace(r"(\pL)\.$", r"\1") if keys.match(r".*\.").any() else keys

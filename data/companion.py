@@ -27,8 +27,8 @@ def load_companion(card: Card, dataset: Dataset) -> tuple[pd.DataFrame, Ints]:
         date_format = dataset.declared[column.name].format
         columns[column.name] = ColumnSpec(kind=column.kind, levels=levels, format=date_format)
     spelling = card.model_dump(include={"name", "path", "encoding", "decimal", "missing"})
-    patients = {"id": card.id, "visit": card.visit} if card.visit else {}
-    bare = Card(**spelling, **patients, data=card.data, columns=columns, keep=tuple(columns))
+    spelling |= {"id": card.id, "visit": card.visit} if card.visit else {}
+    bare = Card(**spelling, data=card.data, columns=columns, keep=tuple(columns))
     with located(f"dataset '{card.label}'"):
         table = load_table(bare, Path())
         frame = pd.DataFrame({c.name: _spelt(table[c.name], c) for c in dataset.schema.columns})

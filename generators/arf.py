@@ -89,7 +89,7 @@ class AdversarialForest:
         rng, parts = np.random.default_rng(seed), []
         for tree, leaves, donors in self._draws(n, rng):
             values = np.take_along_axis(self._values, donors, axis=0)
-            for k, j in enumerate(self._numeric):
+            for k, j in enumerate(self._numeric.tolist()):
                 present = np.flatnonzero(~np.isnan(values[:, j]))
                 if len(present):
                     values[present, j] = self._numbers(tree, leaves[present], k, j, rng)

@@ -94,7 +94,7 @@ def _parts(parts: pd.DataFrame, everything: bool) -> Iterator[Page]:
             table = table if everything else table.head(WEAKEST)
             rows = [[str(part), *map(_number, values)] for part, values in table.iterrows()]
             title = noun.capitalize() if everything else f"The least faithful {noun}"
-            yield Page(title, [noun[:-1], *(n.replace("_", " ") for n in table)], rows, labels=1)
+            yield Page(title, [noun[:-1], *table.columns.str.replace("_", " ")], rows, labels=1)
 
 
 def _shown(card: Scorecard, metric: Metric) -> str:

@@ -4,10 +4,11 @@ import numpy as np
 from numba import njit
 
 from ..data import Floats, Ints
+from .hellinger import Codes
 
 
 @njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
-def compare(real: Ints, other: Ints, sizes: Ints, pairs: Ints) -> Floats:
+def compare(real: Codes, other: Codes, sizes: Ints, pairs: Ints) -> Floats:
     """For each pair: 1 - TVD of its tables, and Cramér's V in each (NaN if a column is constant).
 
     `real` and `other` hold one column in each row, coded from 0 to below its size.
@@ -43,12 +44,12 @@ def compare(real: Ints, other: Ints, sizes: Ints, pairs: Ints) -> Floats:
             free = min(levels[t, a], levels[t, b]) - 1
             results[p, 1 + t] = np.sqrt(max(fit - 1, 0.0) / free) if free else np.nan
         gap = 0.0
-        for c in range(len(cells)):
-            gap += abs(counts[0, c] / real.shape[1] - counts[1, c] / other.shape[1])
+        for i in range(len(cells)):
+            gap += abs(counts[0, i] / real.shape[1] - counts[1, i] / other.shape[1])
         results[p, 0] = 1 - gap / 2
     return results
 
 
 def warm_up() -> None:
-    zeros = np.zeros((2, 2), np.intp)
-    compare(zeros, zeros, np.ones(2, np.intp), zeros)
+    codes = np.zeros((2, 2), np.int32)
+    compare(codes, codes, np.ones(2, np.intp), np.zeros((2, 2), np.intp))

@@ -154,7 +154,8 @@ def _unique_descriptions(tables: Comparison) -> tuple[Floats, Floats]:
     lows = np.where(exact, rows, np.where(rows > middle, rows - tolerances, -FAR))
     highs = np.where(exact, rows, np.where(rows > middle, FAR, rows + tolerances))
     turn = tables.reference.rng(2).random(rows.shape).argsort(axis=1)
-    pending, size, kept = np.arange(len(rows)), FIRST_CONDITIONS, []
+    pending, size = np.arange(len(rows)), FIRST_CONDITIONS
+    kept: list[list[Floats]] = []
     while not kept or size < 2 * rows.shape[1]:
         used = turn[pending] < size
         box = np.where(used, lows[pending], -FAR), np.where(used, highs[pending], MISSING)

@@ -20,7 +20,10 @@ def share_unmatched(tables: Comparison, tolerance: Floats) -> Measured:
     ends = []
     for end in (other - tolerance, other + tolerance):  # Rounding must not widen the box.
         ends.append(np.nextafter(end, other, out=end, where=np.abs(end - other) > tolerance))
-    counts, _ = Index(real).inside(ends[0], ends[1], enough=1)
+    # The tree divides best with numbers of about unit range, and powers of two scale exactly.
+    spans = [0 if column.discrete else column.max - column.min for column in tables.schema.modelled]
+    scale = np.ldexp(1.0, -np.clip(np.frexp(spans)[1], -64, 64))
+    counts, _ = Index(real * scale).inside(ends[0] * scale, ends[1] * scale, enough=1)
     return Measured(float(np.mean(counts == 0)))
 
 

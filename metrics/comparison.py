@@ -84,7 +84,7 @@ class Table:
 
     def __init__(self, reference: Reference, values: Floats, stream: int) -> None:
         self._reference, self._stream = reference, stream
-        huge = (np.abs(values) > LARGEST).any()
+        huge = (values > LARGEST).any() or (values < -LARGEST).any()
         self.values = np.clip(values, -LARGEST, LARGEST) if huge else values
         self._nearest: dict[Table, Neighbours] = {}
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data import Floats, Ints, Schema
 from ..data.errors import Undefined
@@ -17,6 +18,8 @@ declare(
 
 BINS = 10
 RIDGE = 1e-6
+
+Codes = NDArray[np.int32]
 
 
 class Histograms:
@@ -54,9 +57,12 @@ class Histograms:
         squares = (self._root_shares(values, table) - self._real) ** 2
         return np.asarray(np.sqrt(np.add.reduceat(squares, self._starts, axis=1) / 2))
 
-    def codes(self, values: Floats) -> Ints:
+    def codes(self, values: Floats) -> Codes:
         """The bin of each value, with one row for each column."""
-        return np.array(list(self._bins(values)))
+        codes = np.empty(values.shape[::-1], np.int32)
+        for j, bins in enumerate(self._bins(values)):
+            codes[j] = bins
+        return codes
 
     @cached_property
     def _real(self) -> Floats:

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data import Floats, Ints, Schema
+from ..data import Floats, Schema
 from ..data.errors import Undefined
 from .comparison import Comparison
 from .declaration import Measured, metric
-from .hellinger import histograms
+from .hellinger import Codes, histograms
 
 
 class Pairs:
@@ -35,15 +35,15 @@ class Pairs:
         return self.correlations()
 
     @cached_property
-    def codes(self) -> list[Ints]:
+    def codes(self) -> list[Codes]:
         return [self._tables.once(histograms).codes(values) for values in self.values]
 
-    def contingency(self, codes: list[Ints]) -> Floats:
+    def contingency(self, codes: list[Codes]) -> Floats:
         """For each pair that is not numeric: 1 - TVD of its tables, and Cramér's V in each."""
         from ._contingency import compare
 
         pairs = np.column_stack([self.first, self.second])[~self.numeric]
-        sizes = np.maximum(*(table.max(axis=1) for table in codes)) + 1
+        sizes = np.maximum(*(table.max(axis=1) for table in codes)).astype(np.intp) + 1
         return np.asarray(compare(*codes, sizes, pairs))
 
     @cached_property
@@ -87,22 +87,33 @@ def _ranks(x: Floats) -> Floats:
 
 def _centred(x: Floats) -> Floats:
     """Less the mean of the values present, with exact zeros for gaps and constant columns."""
-    present = ~np.isnan(x)
-    x = np.where(present, x - np.fmin.reduce(x, axis=0, initial=np.inf), 0)
-    return np.asarray(x - present * (x.sum(axis=0) / np.maximum(present.sum(axis=0), 1)))
+    centred = np.zeros(x.shape, order="F")
+    for values, out in zip(x.T, centred.T, strict=True):
+        present = ~np.isnan(values)
+        if present.any():
+            np.fmax(values - np.fmin.reduce(values), 0, out=out)
+            out -= present * (out.sum() / np.count_nonzero(present))
+    return centred
 
 
 def _pearson(x: Floats) -> Floats:
-    present, x = (~np.isnan(x)).astype(float), _centred(x)
+    gaps, x = np.isnan(x), _centred(x)
+    # Each sum is over the rows that have both columns. Most columns leave none out.
+    n, sums, squares = (np.empty((x.shape[1],) * 2) for _ in range(3))
+    totals = len(x) - gaps.sum(axis=0), x.sum(axis=0), np.einsum("ij,ij->j", x, x)
+    n[:], sums[:], squares[:] = (total[:, None] for total in totals)
+    gappy = gaps.any(axis=0)
+    if gappy.any():
+        present = (~gaps[:, gappy]).astype(float)
+        n[:, gappy], sums[:, gappy], squares[:, gappy] = (v.T @ present for v in (~gaps, x, x * x))
     with np.errstate(invalid="ignore", divide="ignore"):
-        n, sums, squares = present.T @ present, x.T @ present, (x * x).T @ present
         spread = squares - sums**2 / n
         spread[spread <= 1e-12 * squares] = np.nan
         r = (x.T @ x - sums * sums.T / n) / np.sqrt(spread * spread.T)
     return np.asarray(np.clip(r, -1, 1))
 
 
-def _eta(groups: Ints, centred: Floats) -> float:
+def _eta(groups: Codes, centred: Floats) -> float:
     total = centred @ centred
     if not total:
         return 0.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..data import Floats, Ints, Kind
+from ..data import Floats, Kind
 from ..data.errors import Undefined
 from ..data.neighbours import Gower, Index
 from .closeness import dcr_synthetic, relative_tolerance, share_unmatched
@@ -24,14 +24,16 @@ def sdmetrics_column_shapes(tables: Comparison) -> Measured:
 def _own_bins(tables: Comparison) -> Floats:
     """Contingency where each table cuts a number into ten equal bins over its own range."""
     pairs = tables.once(Pairs)
-    tables_codes: list[Ints] = [codes.copy() for codes in pairs.codes]
-    for values, codes in zip(pairs.values, tables_codes, strict=True):
-        for j in np.flatnonzero(~pairs.discrete):
-            x = values[:, j]
+    both = [np.empty(values.shape[::-1], np.int32) for values in pairs.values]
+    for values, codes in zip(pairs.values, both, strict=True):
+        for j, (column, x) in enumerate(zip(tables.schema.modelled, values.T, strict=True)):
+            if column.discrete:
+                codes[j] = np.fmin(x, len(column.levels) + 1)
+                continue
             low, high = (np.nan_to_num(end.reduce(x)) for end in (np.fmin, np.fmax))
             edges = np.linspace(low, high, 11) if low < high else low + np.linspace(-0.5, 0.5, 11)
             codes[j] = len(edges) - (x < edges[:, None]).sum(axis=0, dtype=np.uint8)
-    return pairs.contingency(tables_codes)
+    return pairs.contingency(both)
 
 
 def _pair_trends(tables: Comparison, correlation: float, association: float) -> Measured:

@@ -13,7 +13,7 @@ def mean_of_columns(schema: Schema, scores: Floats, reason: str = "") -> Measure
     if np.isnan(scores).all():
         raise Undefined(reason)
     names = ((name,) for name in schema.position)
-    parts = dict(zip(names, scores.tolist(), strict=True))
+    parts: dict[tuple[str, ...], float] = dict(zip(names, scores.tolist(), strict=True))
     return Measured(float(np.nanmean(scores)), parts=lambda: parts)
 
 

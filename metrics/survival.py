@@ -20,7 +20,7 @@ def survival_distance(tables: Comparison) -> Measured:
         columns[arm][1] if arm else np.zeros(len(y))
         for columns, (y, _) in zip(both, outcomes, strict=True)
     ]
-    parts = {}
+    parts: dict[tuple[str, ...], float] = {}
     for code in np.unique(groups[0][~np.isnan(outcomes[0][0])]):
         label = f"{arm} = {tables.schema[arm].levels[int(code)]}" if arm else "all patients"
         chosen = [(g == code) & ~np.isnan(y) for g, (y, _) in zip(groups, outcomes, strict=True)]
