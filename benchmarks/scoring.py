@@ -3,13 +3,14 @@
 Run as a script, it scores one cell of a table of that many rows and prints its time and memory.
 """
 
+import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
-from timing import seconds, show, tables
+from timing import adult, seconds, show, tables
 
 import synthgrid
 from synthgrid.data import Schema, load_dataset
@@ -23,10 +24,17 @@ REPORTS = ["sdmetrics_quality", "validity"]
 PEER_QUERIES, PEER_ROWS = 300, 1_000
 
 
+def every_table():
+    yield from tables()
+    if "ADULT" in os.environ:
+        yield adult().frame.head(30_000)
+
+
 def metrics():
     from sdmetrics import reports, single_table
 
-    for real, (for_reports, for_dcr) in zip(tables(), ((30, 200), (15, 1000)), strict=True):
+    for real in every_table():
+        for_reports, for_dcr = (30, 200) if len(real) <= PEER_ROWS else (15, 1000)
         real = real.astype(dict.fromkeys(real.select_dtypes("category"), object))
         schema, trees = Schema.infer(real), create("sequential-trees")
         trees.fit(real, schema, 0)

@@ -1,6 +1,7 @@
 """Timing and printing, and the tables that the benchmarks share."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -47,6 +48,12 @@ def run_grid(**spec):
         path.write_text(json.dumps(spec))
         out = Path(folder, "out")
         return seconds(lambda: process(SYNTHGRID, "run", path, "--out", out, "--workers", 1))
+
+
+def adult():
+    """Downloaded, or read from the file that the variable ADULT names."""
+    copy = {"path": os.environ["ADULT"]} if "ADULT" in os.environ else {}
+    return load_dataset({"use": "adult", **copy})
 
 
 def tables():

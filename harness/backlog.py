@@ -1,7 +1,7 @@
 """The fits that remain, handed out in batches of about equal duration."""
 
 import itertools
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -20,6 +20,7 @@ LARGEST_BATCH = 500
 class Pace:
     fits: int = 0
     seconds: float = 0.0
+    least: float = 0.0
 
 
 @dataclass(eq=False)
@@ -32,17 +33,20 @@ class Lane:
     unfinished: int
     guess: float
     generator_pace: Pace
+    dataset_pace: Pace
     pace: Pace = field(default_factory=Pace)
 
     @property
     def seconds(self) -> float:
         """The time of one fit: as seen here, else on other datasets, else as declared."""
         pace = self.pace if self.pace.fits else self.generator_pace
-        return pace.seconds / pace.fits if pace.fits else self.guess
+        # No fit is quicker than its scoring, which the quickest on this dataset is mostly.
+        return pace.seconds / pace.fits if pace.fits else self.guess + self.dataset_pace.least
 
     def finished(self, seconds: float) -> None:
         self.unfinished -= 1
-        for pace in (self.pace, self.generator_pace):
+        for pace in (self.pace, self.generator_pace, self.dataset_pace):
+            pace.least = min(pace.least, seconds) if pace.fits else seconds
             pace.fits += 1
             pace.seconds += seconds
 
@@ -64,7 +68,7 @@ class Backlog:
             if missing[index].any():
                 rule = grid.tasks[series.task.name].withholding(series.dataset)
                 sharing.setdefault((series.generator, series.dataset, rule), []).append(index)
-        paces = {series.generator: Pace() for series in grid.series}
+        paces: dict[object, Pace] = defaultdict(Pace)
         self._lanes = []
         for indices in sharing.values():
             first = grid.series[indices[0]]
@@ -80,6 +84,7 @@ class Backlog:
                 unfinished=sum(int(_any(masks).sum()) for masks in needs.values()),
                 guess=traits_of(first.generator.cls).seconds if first.generator.maker else 0.001,
                 generator_pace=paces[first.generator],
+                dataset_pace=paces[first.dataset],
             )
             self._lanes.append(lane)
         # The slow ones first, so that no core waits at the end for another's long cell.
