@@ -9,3 +9,4 @@ from .harness.runner import run as run
 from .harness.scoring import score as score
 from .harness.status import status as status
 from .harness.store import load as load
+from .harness.tuning import tune as tune

@@ -1,10 +1,10 @@
 """A study's table with its roles checked and resolved: all that a worker needs of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from .fingerprint import fingerprint
 from .kinds import ColumnSpec, Kind, infer_kind, truth
 from .levels import match_levels
 from .plugins import find_plugin, is_reference
-from .schema import Column, EncodingError, Floats, Ints, Roles, Schema
+from .schema import Column, EncodingError, Floats, Ints, Mask, Roles, Schema
 from .settings import validating
 from .table import load_table
 
@@ -63,6 +63,16 @@ class Dataset:
         """Whether a column differs between the rows of any patient."""
         values = self.values[:, self.schema.position[name]]
         return not np.array_equal(values, self.per_patient(name)[self.patient], equal_nan=True)
+
+    def among(self, kept: Mask) -> Self:
+        """The dataset of these patients alone."""
+        rows = kept[self.patient]
+        return replace(
+            self,
+            frame=self.frame[rows].reset_index(drop=True),
+            patient=(np.cumsum(kept) - 1)[self.patient[rows]],
+            order=None if self.order is None else self.order[kept],
+        )
 
     def fingerprint(self) -> str:
         """A hash of all that can change a score. The name, the path and the file format cannot."""

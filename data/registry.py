@@ -13,7 +13,7 @@ class Registry(Generic[T]):
     """What the modules of `package` declare. A new module needs no entry anywhere else.
 
     Every module is imported on the first look-up, so heavy libraries belong inside functions.
-    Modules whose names start with an underscore are left alone and may import anything.
+    A module whose name, or whose package's, starts with an underscore may import anything.
     """
 
     def __init__(self, noun: str, package: str) -> None:
@@ -33,7 +33,7 @@ class Registry(Generic[T]):
         if not self._searched:
             path = importlib.import_module(self._package).__path__
             for module in pkgutil.walk_packages(path, f"{self._package}."):
-                if not module.name.rpartition(".")[2].startswith("_"):
+                if "._" not in module.name:
                     importlib.import_module(module.name)
             self._searched = True
         return dict(sorted(self._items.items()))

@@ -1,5 +1,17 @@
 """Generators: `fit(data, schema, seed)`, then `sample(n, seed)`."""
 
-from .contract import GENERATORS, Generator, Traits, create, generator, traits_of
+from .contract import GENERATORS, Context, Generator, Span, Traits, create, generator, traits_of
+from .wrappers import WRAPPERS, wrap
 
-__all__ = ["GENERATORS", "Generator", "Traits", "create", "generator", "traits_of"]
+__all__ = [
+    "GENERATORS",
+    "WRAPPERS",
+    "Context",
+    "Generator",
+    "Span",
+    "Traits",
+    "create",
+    "generator",
+    "traits_of",
+    "wrap",
+]

@@ -14,7 +14,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from ..data import Floats, Ints, Schema
-from .contract import Traits, generator
+from .contract import Span, Traits, generator
 from .donors import Donors
 
 
@@ -55,7 +55,10 @@ class _Leaves:
         return leaves, self.donors.draw(np.repeat(leaves, columns), rng).reshape(n, columns)
 
 
-@generator("arf", Traits(imports=("sklearn.ensemble", "scipy.special"), seconds=0.3))
+SPACE = {"trees": Span(10, 100, log=True), "min_leaf": Span(2, 50, log=True)}
+
+
+@generator("arf", Traits(imports=("sklearn.ensemble", "scipy.special"), seconds=0.3, space=SPACE))
 @dataclass
 class AdversarialForest:
     """Independent columns within the leaves of a forest that can no longer spot the fakes."""

@@ -1,7 +1,8 @@
 """What a generator is, and how a built-in one is declared."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import pandas as pd
@@ -12,12 +13,31 @@ from ..data.settings import construct
 
 
 class Generator(Protocol):
-    """No base class is needed. A generator may also have `traits`, and a method `report()`
-    that returns a mapping of figures to store with its scores."""
+    """No base class is needed. A generator may also have `traits`, an argument `context` to
+    `fit`, and a method `report()` that returns a mapping of figures to store with its scores."""
 
     def fit(self, data: pd.DataFrame, schema: Schema, seed: int) -> None: ...
 
     def sample(self, n: int, seed: int) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a fit runs."""
+
+    device: str = "cpu"
+    """As torch names it."""
+    progress: Callable[[float], None] = field(default=lambda share: None)
+    """To call, as often as one likes, with the share of the fit that is done."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """The values that tuning may give a parameter. They are whole if both ends are."""
+
+    low: float
+    high: float
+    log: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +50,10 @@ class Traits:
     """Modules to load before the clock starts, so that no cell is charged for them."""
     seconds: float = 1.0
     """A rough time for a trial-sized fit. Slow generators start first."""
+    gpu: float = 0.0
+    """The share of a GPU that a fit asks for, where there is one."""
+    space: Mapping[str, Span | list[Any]] = field(default_factory=dict)
+    """What `synthgrid tune` searches: a span or a list of choices for each parameter."""
 
 
 GENERATORS: Registry[type[Generator]] = Registry("generator", __package__)
@@ -51,6 +75,25 @@ def generator(name: str, traits: Traits) -> Callable[[type[G]], type[G]]:
 def traits_of(cls: object) -> Traits:
     traits = getattr(cls, "traits", None)
     return traits if isinstance(traits, Traits) else Traits()
+
+
+def takes_context(generator: Any) -> bool:
+    """Of a generator, or of its class."""
+    try:
+        return "context" in inspect.signature(generator.fit).parameters
+    except (AttributeError, TypeError, ValueError):  # Compiled code may have no signature.
+        return False
+
+
+def fit_in(
+    context: Context, generator: Generator, data: pd.DataFrame, schema: Schema, seed: int
+) -> None:
+    """Fit any generator, with the context if it takes one."""
+    generator.fit(data, schema, seed, **({"context": context} if takes_context(generator) else {}))
+
+
+def report_of(generator: Generator) -> dict[str, float]:
+    return dict(getattr(generator, "report", dict)())
 
 
 def create(name: str, /, **params: Any) -> Generator:

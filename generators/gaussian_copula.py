@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..data import Kind, Schema
 from .contract import Traits, generator
+from .margin import Margin
 
 SMALLEST_EIGENVALUE = 1e-6
 
@@ -30,12 +31,12 @@ class GaussianCopula:
         # Whether a value is missing is a column of its own.
         self._gappy = np.flatnonzero(missing.any(axis=0))
         columns = np.concatenate([values.T, missing.T[self._gappy]])
+        kinds = [column.kind for column in schema.modelled] + [Kind.BOOLEAN] * len(self._gappy)
         scores, self._margins = np.zeros(columns.shape), []
-        for column, score in zip(columns, scores, strict=True):
-            rows = rng.permutation(np.flatnonzero(~np.isnan(column)))
-            rows = rows[np.argsort(column[rows], kind="stable")]
-            score[rows] = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
-            self._margins.append(column[rows] if len(rows) else np.array([np.nan]))
+        for column, score, kind in zip(columns, scores, kinds, strict=True):
+            seen = ~np.isnan(column)
+            self._margins.append(Margin(column[seen], kind is Kind.CONTINUOUS))
+            score[seen] = ndtri(self._margins[-1].shares(column[seen], rng))
         present = (~np.isnan(columns)).astype(float)
         squares = scores**2 @ present.T
         correlations = scores @ scores.T / np.sqrt(np.maximum(squares * squares.T, 1e-12))
@@ -49,15 +50,9 @@ class GaussianCopula:
         from scipy.special import ndtr
 
         noise = np.random.default_rng(seed).standard_normal((len(self._root), n))
-        columns, modelled = ndtr(self._root @ noise), self._schema.modelled
-        for j, (shares, margin) in enumerate(zip(columns, self._margins, strict=True)):
-            if j < len(modelled) and modelled[j].kind is Kind.CONTINUOUS:
-                at = np.clip(shares * len(margin) - 0.5, 0, len(margin) - 1)
-                below = at.astype(np.intp)
-                step = margin.take(below + 1, mode="clip") - margin[below]
-                columns[j] = margin[below] + (at - below) * step
-            else:
-                columns[j] = margin.take((shares * len(margin)).astype(np.intp), mode="clip")
-        values, gaps = np.split(columns, [len(modelled)])
+        columns = ndtr(self._root @ noise)
+        for shares, margin in zip(columns, self._margins, strict=True):
+            shares[:] = margin.values(shares)
+        values, gaps = np.split(columns, [len(self._schema.modelled)])
         values[self._gappy] = np.where(gaps == 1, np.nan, values[self._gappy])
         return self._schema.decode(values.T)

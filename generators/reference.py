@@ -8,11 +8,12 @@ what the package lacks: gaps, dates, constants, rounding and bounds.
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ..data import Schema
-from .contract import Traits, generator
+from .contract import Context, Traits, generator
 from .flat import FlatTable
 
 # torch loads its compiler, which takes over a second, when it builds its first optimiser.
@@ -27,26 +28,35 @@ class _Reference:
     batch_size: PositiveInt = 500
     embedding_dim: PositiveInt = 128
 
-    def fit(self, data: pd.DataFrame, schema: Schema, seed: int) -> None:
+    def fit(
+        self, data: pd.DataFrame, schema: Schema, seed: int, context: Context | None = None
+    ) -> None:
         import ctgan
         import joblib
 
-        self._table = FlatTable(data, schema)
+        values = schema.encode(data)
+        self._table = FlatTable(values, schema)
         self._model: Any = None
-        if self._table.frame.empty:
+        if self._table.empty:
             return
+        numbers, labels = self._table.split(values)
+        numbers = np.where(np.isnan(numbers), np.nanmean(numbers, axis=0), numbers)
+        frame = pd.DataFrame({f"v{j}": x for j, x in enumerate([*labels.T, *numbers.T])})
         # A cell that was given no GPU must not take one.
-        self._model = getattr(ctgan, self.model)(**asdict(self), enable_gpu=False)
+        gpu = context is not None and context.device.startswith("cuda")
+        self._model = getattr(ctgan, self.model)(**asdict(self), enable_gpu=gpu)
         self._model.set_random_state(int(seed))
         # From 500 rows its encoder would start a process on every core, each unseeded.
         with joblib.parallel_config(backend="sequential"):
-            self._model.fit(self._table.frame, self._table.discrete)
+            self._model.fit(frame, list(frame.columns[: labels.shape[1]]))
 
     def sample(self, n: int, seed: int) -> pd.DataFrame:
-        if self._model is None:
-            return self._table.restore(pd.DataFrame(index=range(n)))
-        self._model.set_random_state(int(seed))
-        return self._table.restore(self._model.sample(max(n, 1)).iloc[:n])
+        rows = np.empty((n, 0))
+        if self._model is not None:
+            self._model.set_random_state(int(seed))
+            rows = self._model.sample(max(n, 1)).to_numpy(float)[:n]
+        labels, numbers = np.hsplit(rows, [len(self._table.sizes)])
+        return self._table.restore(numbers, labels.astype(np.intp))
 
     def report(self) -> dict[str, float]:
         return {"clipped_share": self._table.clipped_share}

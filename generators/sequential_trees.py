@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from ..data import Column, Floats, Ints, Schema
-from .contract import Traits, generator
+from .contract import Span, Traits, generator
 from .donors import Donors
 
 MOST_LEVELS = 32
@@ -86,7 +86,10 @@ def _scaled(values: Floats) -> Floats:
     return (values - float(values.mean())) / float(values.std() or 1)
 
 
-@generator("sequential-trees", Traits(imports=("sklearn.tree",), seconds=0.02))
+TRAITS = Traits(imports=("sklearn.tree",), seconds=0.02, space={"min_leaf": Span(2, 50, log=True)})
+
+
+@generator("sequential-trees", TRAITS)
 @dataclass
 class SequentialTrees:
     """One decision tree for each column, given the columns before it, as in synthpop."""

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..data import Dataset, Mask
-from ..generators import traits_of
+from ..generators import Traits
 from .grid import Grid
 from .worker import Fit, Orders
 
 BATCH_SECONDS = 0.5
+GPU_BATCH_SECONDS = 60.0
+"""A batch on a GPU has a process of its own, which takes seconds to start."""
 LARGEST_BATCH = 500
 
 
@@ -31,7 +33,7 @@ class Lane:
     orders: Orders
     fits: Iterator[Fit]
     unfinished: int
-    guess: float
+    traits: Traits
     generator_pace: Pace
     dataset_pace: Pace
     pace: Pace = field(default_factory=Pace)
@@ -41,7 +43,9 @@ class Lane:
         """The time of one fit: as seen here, else on other datasets, else as declared."""
         pace = self.pace if self.pace.fits else self.generator_pace
         # No fit is quicker than its scoring, which the quickest on this dataset is mostly.
-        return pace.seconds / pace.fits if pace.fits else self.guess + self.dataset_pace.least
+        return (
+            pace.seconds / pace.fits if pace.fits else self.traits.seconds + self.dataset_pace.least
+        )
 
     def finished(self, seconds: float) -> None:
         self.unfinished -= 1
@@ -82,22 +86,30 @@ class Backlog:
                 orders=Orders(first.generator, tasks, grid.spec.limits),
                 fits=_fits(needs, grid.seeds),
                 unfinished=sum(int(_any(masks).sum()) for masks in needs.values()),
-                guess=traits_of(first.generator.cls).seconds if first.generator.maker else 0.001,
+                traits=first.generator.traits,
                 generator_pace=paces[first.generator],
                 dataset_pace=paces[first.dataset],
             )
             self._lanes.append(lane)
         # The slow ones first, so that no core waits at the end for another's long cell.
-        self._lanes.sort(key=lambda lane: (-lane.guess, -lane.dataset.frame.size))
+        self._lanes.sort(key=lambda lane: (-lane.traits.seconds, -lane.dataset.frame.size))
         self._waiting = deque(self._lanes)
         self._returned: deque[Batch] = deque()
 
-    def take(self) -> Batch | None:
+    @property
+    def wants_gpu(self) -> bool:
+        return any(lane.traits.gpu for lane in self._lanes)
+
+    def take(self, gpus: float = 0) -> Batch | None:
         if self._returned:
             return self._returned.popleft()
         while self._waiting:
             lane = self._waiting[0]
             size = BATCH_SECONDS / max(lane.seconds, 1e-6) if lane.generator_pace.fits else 1
+            if gpus and lane.traits.gpu:
+                size = min(
+                    GPU_BATCH_SECONDS / lane.seconds, lane.unfinished * lane.traits.gpu / gpus
+                )
             fits = deque(itertools.islice(lane.fits, int(np.clip(size, 1, LARGEST_BATCH))))
             if fits:
                 return Batch(lane, fits)

@@ -7,13 +7,13 @@ from typing import Any
 
 from ..data import Card, card_names
 from ..data.origins import is_download
-from ..generators import GENERATORS
+from ..generators import GENERATORS, WRAPPERS
 from ..metrics import METRICS
 from ..tasks import TASKS
 
 
 def catalogue(kind: str) -> list[dict[str, Any]]:
-    """One record, with a `name`, for each of the generators, datasets, metrics or tasks."""
+    """One record, with a `name`, for each generator, wrapper, dataset, metric or task."""
     if kind == "datasets":
         cards = map(Card.model_validate, card_names())
         return [
@@ -40,16 +40,17 @@ def catalogue(kind: str) -> list[dict[str, Any]]:
             }
             for m in METRICS.all().values()
         ]
-    classes: dict[str, Any] = GENERATORS.all() if kind == "generators" else TASKS.all()
+    registry: Any = {"generators": GENERATORS, "wrappers": WRAPPERS, "tasks": TASKS}[kind]
     return [
         {
             "name": name,
             "summary": (inspect.getdoc(cls) or "").partition("\n")[0],
             "params": _params(cls),
         }
-        for name, cls in classes.items()
+        for name, cls in registry.all().items()
     ]
 
 
 def _params(cls: type) -> dict[str, Any]:
-    return {field.name: field.default for field in dataclasses.fields(cls)}
+    defaults = {field.name: field.default for field in dataclasses.fields(cls)}
+    return defaults | dict(getattr(cls, "usual_budget", {}))

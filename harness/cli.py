@@ -20,6 +20,11 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a run.")]
+SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec of the grid.")]
+Address = Annotated[
+    str | None, typer.Option(help="A Ray cluster's host:port, or auto. Default: a private Ray.")
+]
+Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 
 
 class Format(StrEnum):
@@ -31,6 +36,7 @@ class Format(StrEnum):
 
 class Listing(StrEnum):
     GENERATORS = "generators"
+    WRAPPERS = "wrappers"
     DATASETS = "datasets"
     METRICS = "metrics"
     TASKS = "tasks"
@@ -49,12 +55,10 @@ def _reporting_bad_input() -> Iterator[None]:
 
 @app.command()
 def run(
-    spec: Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec of the grid.")],
+    spec: SpecFile,
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")],
-    address: Annotated[
-        str | None, typer.Option(help="A Ray cluster's host:port, or auto. Default: a private Ray.")
-    ] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")] = None,
+    address: Address = None,
+    workers: Workers = None,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Compute the failed cells again.")
     ] = False,
@@ -168,12 +172,39 @@ def score(
         render.print_page(page)
 
 
+@app.command()
+def tune(
+    spec: SpecFile,
+    metric: Annotated[
+        str,
+        typer.Option(help="detection_auc, column_shapes, pair_trends, hellinger or utility_ratio."),
+    ] = "detection_auc",
+    trials: Annotated[int, typer.Option(help="For each generator.")] = 20,
+    updates: Annotated[int, typer.Option(help="For each trial of a neural generator.")] = 1000,
+    seed: int = 0,
+    address: Address = None,
+    workers: Workers = None,
+) -> None:
+    """Search the parameters of a spec's generators, and print entries to paste into it."""
+    from . import tuning
+
+    budget: dict[str, Any] = {"trials": trials, "updates": updates, "seed": seed}
+    try:
+        with _reporting_bad_input():
+            tuned = tuning.tune(spec, metric=metric, address=address, workers=workers, **budget)
+    except KeyboardInterrupt:
+        raise typer.Exit(INTERRUPTED) from None
+    typer.echo(tuned.as_yaml(), nl=False)
+    if len(tuned.entries) < tuned.trials["generator"].nunique():
+        raise typer.Exit(FAILED_CELLS)
+
+
 @app.command("list")
 def list_available(
     kind: Annotated[Listing, typer.Argument(case_sensitive=False)],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
 ) -> None:
-    """List the generators, datasets, metrics or tasks."""
+    """List the generators, wrappers, datasets, metrics or tasks."""
     from . import render
     from .catalogue import catalogue
 

@@ -8,22 +8,24 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from .backlog import Backlog
+from .backlog import Backlog, Lane
 
 _SECONDS_BETWEEN_LINES = 15.0
 _SECONDS_BETWEEN_FRAMES = 0.25
+_MOST_FITS_SHOWN = 2
 
-Report = Callable[[int, int, int], None]
+Report = Callable[[int, int, int, list[tuple[Lane, float]]], None]
 
 
 @contextmanager
 def reporting(backlog: Backlog, done: int, cells: int, shown: bool) -> Iterator[Report]:
-    """Gives a function to call with the cells computed and failed so far, and the cores."""
+    """Gives a function to call with the cells computed and failed so far, the cores, and the
+    long fits under way."""
     console = Console(stderr=True, quiet=not shown, highlight=False)
     live = console.is_terminal or console.is_jupyter
     bar = Progress(
         BarColumn(),
-        TextColumn("{task.description}"),
+        TextColumn("{task.description}", markup=False),
         console=console,
         transient=True,
         redirect_stdout=False,
@@ -32,17 +34,20 @@ def reporting(backlog: Backlog, done: int, cells: int, shown: bool) -> Iterator[
     task = bar.add_task("starting Ray", total=cells, completed=done)
     due = 0.0
 
-    def report(computed: int, failed: int, cores: int) -> None:
+    def report(computed: int, failed: int, cores: int, fitting: list[tuple[Lane, float]]) -> None:
         nonlocal due
-        if not computed or time.monotonic() < due:
+        if not (computed or fitting) or time.monotonic() < due:
             return
         due = time.monotonic() + (_SECONDS_BETWEEN_FRAMES if live else _SECONDS_BETWEEN_LINES)
         # Cells differ a thousandfold in cost, so their count alone would say little of the time.
         left = timedelta(seconds=round(backlog.core_seconds_left() / cores))
-        text = f"{done + computed:,}/{cells:,} cells, {failed:,} failed, about {left} left"
+        text = f"{done + computed:,}/{cells:,} cells, {failed:,} failed"
+        text += f", about {left} left" if computed else ""
+        for lane, share in fitting[:_MOST_FITS_SHOWN]:
+            text += f"; {lane.orders.generator.name} on {lane.dataset.name} {share:.0%}"
         bar.update(task, completed=done + computed, description=text)
         if not live:
-            console.print(text)
+            console.print(text, markup=False, emoji=False, soft_wrap=True)
 
     with bar:
         yield report

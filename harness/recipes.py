@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ..data import InputError
+from ..data.errors import located
 from ..data.fingerprint import fingerprint
 from ..data.plugins import Plugin, find_plugin, is_reference
 from ..data.registry import Registry
 from ..data.settings import check_params, construct
-from ..generators import GENERATORS, traits_of
+from ..generators import GENERATORS, WRAPPERS, Traits, traits_of
+from ..generators.wrappers import Wrapper
 from ..metrics import METRICS
 from ..tasks import TASKS, Task
 from .spec import Entry, GeneratorEntry
@@ -33,25 +35,43 @@ class Recipe:
     maker: type | Plugin | None
     """A built-in class, the user's, or None for the `real` control."""
     params: Mapping[str, Any]
+    wrappers: tuple[Wrapper, ...] = ()
 
     @property
     def cls(self) -> Any:
         return self.maker.load() if isinstance(self.maker, Plugin) else self.maker
 
     def make(self) -> Any:
-        return self.cls(**self.params)
+        made = self.cls(**self.params)
+        for wrapper in self.wrappers:
+            made = wrapper.around(made)
+        return made
+
+    @property
+    def traits(self) -> Traits:
+        """Of a generator, with its wrappers."""
+        if self.maker is None:
+            return Traits(seconds=0.001)
+        own = traits_of(self.cls)
+        imports = (module for wrapper in self.wrappers for module in wrapper.imports)
+        return dataclasses.replace(own, imports=(*own.imports, *imports))
 
 
 def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
     """One recipe for each point of the entry's sweep."""
     if entry.target == REAL:
-        if entry.params or entry.sweep or entry.label != REAL:
-            raise InputError(f"the `{REAL}` control takes no name or parameters.")
+        if entry.params or entry.sweep or entry.wrap or entry.label != REAL:
+            raise InputError(f"the `{REAL}` control takes no name, parameters or wrappers.")
         yield Recipe(REAL, fingerprint(REAL), None, {})
         return
     if math.prod(map(len, entry.sweep.values())) > MAX_SWEEP:
         raise InputError(f"the sweep has over {MAX_SWEEP:,} points. Use fewer values.")
     maker = _maker(entry, GENERATORS, folder)
+    with located("wrap"):
+        wrappers = tuple(construct(WRAPPERS[str(w.target)], w.params) for w in entry.wrap)
+    stages = [
+        (str(e.target), vars(w), w.version) for e, w in zip(entry.wrap, wrappers, strict=True)
+    ]
     for values in itertools.product(*entry.sweep.values()):
         point = dict(zip(entry.sweep, values, strict=True))
         suffix = ", ".join(f"{key}={value}" for key, value in point.items())
@@ -63,9 +83,8 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
                     f"{name} has no method `{method}`. A generator has "
                     "fit(data, schema, seed) and sample(n, seed)."
                 )
-        yield dataclasses.replace(
-            recipe, key=fingerprint(recipe.key, traits_of(recipe.cls).version)
-        )
+        key = fingerprint(recipe.key, recipe.traits.version, *stages)
+        yield dataclasses.replace(recipe, key=key, wrappers=wrappers)
 
 
 def task_recipe(entry: Entry, folder: Path) -> Recipe:

@@ -64,9 +64,9 @@ def run(
             cells = sum(mask.size for mask in missing)
             with (
                 reporting(backlog, cells - computed, cells, progress) as report,
-                connected(address, workers),
+                connected(address, workers, backlog.wants_gpu),
             ):
-                _compute(grid, backlog, store.Writer(folder), workers, report)
+                _compute(grid, backlog, store.Writer(folder), workers, report, progress)
         scores = store.read_scores(folder, manifest)
         board = rank(scores, manifest)
         with files.replacing(folder / files.LEADERBOARD) as file:
@@ -98,11 +98,16 @@ def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[Manifest, lis
 
 
 def _compute(
-    grid: Grid, backlog: Backlog, writer: store.Writer, workers: int | None, report: Report
+    grid: Grid,
+    backlog: Backlog,
+    writer: store.Writer,
+    workers: int | None,
+    report: Report,
+    shown: bool,
 ) -> None:
     from .ray_backend.scheduler import Scheduler  # Only now is it safe to import Ray.
 
-    scheduler = Scheduler(backlog, workers)
+    scheduler = Scheduler(backlog, workers, shown)
     computed = failed = 0
     try:
         with closing(scheduler.results()) as results:
@@ -117,6 +122,6 @@ def _compute(
                         writer.add(series.labels, fit.r, fit.seed, cell)
                         computed += 1
                 writer.flush_if_due()
-                report(computed, failed, scheduler.cores)
+                report(computed, failed, scheduler.cores, scheduler.fitting())
     finally:
         writer.flush()

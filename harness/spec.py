@@ -44,7 +44,15 @@ class Entry(Settings):
 
 
 class GeneratorEntry(Entry):
+    wrap: Several[Entry] = ()
+    """Each goes round the generator and the wrappers before it."""
     sweep: dict[str, Annotated[Several[Any], Field(min_length=1)]] = Field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        own = super().label
+        named = self.name is not None and self.use is not None
+        return own if named else " + ".join([own, *(wrapper.label for wrapper in self.wrap)])
 
 
 class TaskEntry(Entry):

@@ -4,7 +4,7 @@ import copy
 import importlib
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,7 +14,8 @@ import psutil
 
 from ..data import Dataset
 from ..data.redaction import describe_error
-from ..generators import Generator, traits_of
+from ..generators import Context, Generator
+from ..generators.contract import fit_in, report_of
 from ..tasks import Sampler, Score, Slot, Split, Status, Task, stream
 from ..tasks.sampling import seed_globals
 from .recipes import Recipe
@@ -70,22 +71,26 @@ def timed_out(limits: Limits) -> Failure:
 class Worker:
     """Making one loads the code, so that the cells' clocks and memory limits leave that out."""
 
-    def __init__(self, dataset: Dataset, orders: Orders) -> None:
-        self._dataset, self._orders = dataset, orders
+    def __init__(self, dataset: Dataset, orders: Orders, gpu: bool = False) -> None:
+        self._dataset, self._orders, self._context = dataset, orders, Context()
         self._split: Split | None = None
         self._broken: Failure | None = None
         try:
             self._tasks: dict[int, Task] = {i: task.make() for i, task in orders.tasks.items()}
             for task in self._tasks.values():
                 task.warm_up(dataset)
-            for module in traits_of(orders.generator.cls).imports:
+            for module in orders.generator.traits.imports:
                 importlib.import_module(module)
+            if gpu and (cuda := importlib.import_module("torch").cuda).is_available():
+                cuda.synchronize()  # It takes seconds to start.
+                self._context = Context("cuda")
         except (Exception, SystemExit) as error:
             self._broken = self._failure(error)
 
-    def run(self, fit: Fit) -> Result:
+    def run(self, fit: Fit, progress: Callable[[float], None] = Context.progress) -> Result:
         if self._broken:
             return Result.failure(fit, self._broken)
+        self._context = Context(self._context.device, progress)
         limits = self._orders.limits
         started = time.perf_counter()
         cells = self._cells(fit)
@@ -126,7 +131,7 @@ class Worker:
             return None
         generator, data = self._orders.generator.make(), split.frame.copy()
         started = time.perf_counter()
-        generator.fit(data, split.schema, seed)
+        fit_in(self._context, generator, data, split.schema, seed)
         return generator, time.perf_counter() - started
 
     def _copy(self, fitted: Fitted | None, split: Split, seed: int) -> Fitted | None:
@@ -138,6 +143,8 @@ class Worker:
 
     def _failure(self, error: BaseException) -> Failure:
         # torch and the operating system report a refused allocation in their own ways.
+        if "CUDA out of memory" in str(error):
+            return Failure(Status.OUT_OF_MEMORY, "the GPU ran out of memory")
         if isinstance(error, MemoryError) or "allocate memory" in str(error):
             limit = self._orders.limits.memory_gb
             reason = f"it needed over {limit:g} GB (limits.memory_gb)" if limit else None
@@ -157,7 +164,7 @@ def _scores(task: Task, split: Split, fitted: Fitted | None, seed: int) -> list[
         scores.append(Slot("invalid_share").holding(sampler.invalid.mean() / sampler.rows, reason))
     scores += [Score("fit_seconds", fit_seconds), Score("sample_seconds", sampler.seconds)]
     taken = {score.metric for score in scores}
-    for name, value in getattr(generator, "report", dict)().items():
+    for name, value in report_of(generator).items():
         scores.append(Score(f"reported_{name}" if name in taken else str(name), value))
     return [_checked(score) for score in scores]
 

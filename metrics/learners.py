@@ -1,65 +1,16 @@
 """Predictive models from the usual libraries, behind one call on encoded rows."""
 
-import importlib
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..data import Column, Floats
+from ..data.learners import LEARNERS
 
 MOST_LEVELS = 100
 """A linear model has a term for this many of a column's levels, the commonest."""
-
-
-class Learner(NamedTuple):
-    """Classes of one module, and the settings that turn the regressor into a Poisson one."""
-
-    module: str
-    classifier: str
-    regressor: str
-    poisson: dict[str, Any]
-    settings: dict[str, Any]
-
-
-_ONE_THREAD = {"n_jobs": 1}
-LEARNERS = {
-    "boosting": Learner(
-        "sklearn.ensemble",
-        "HistGradientBoostingClassifier",
-        "HistGradientBoostingRegressor",
-        # Unpenalised, a leaf of early deaths takes a step that overflows.
-        {"loss": "poisson", "l2_regularization": 1.0},
-        {"early_stopping": False},
-    ),
-    "linear": Learner("sklearn.linear_model", "LogisticRegression", "Ridge", {}, {}),
-    "random-forest": Learner(
-        "sklearn.ensemble",
-        "RandomForestClassifier",
-        "RandomForestRegressor",
-        {},  # Under either loss, a leaf predicts its events over its exposure.
-        {"min_samples_leaf": 5, "max_features": "sqrt"},
-    ),
-    "xgboost": Learner(
-        "xgboost", "XGBClassifier", "XGBRegressor", {"objective": "count:poisson"}, _ONE_THREAD
-    ),
-    "lightgbm": Learner(
-        "lightgbm",
-        "LGBMClassifier",
-        "LGBMRegressor",
-        {"objective": "poisson"},
-        {"verbose": -1, "deterministic": True, "force_col_wise": True, **_ONE_THREAD},
-    ),
-    "catboost": Learner(
-        "catboost",
-        "CatBoostClassifier",
-        "CatBoostRegressor",
-        {"loss_function": "Poisson"},
-        # It would write its logs to the current folder.
-        {"iterations": 300, "verbose": False, "allow_writing_files": False, "thread_count": 1},
-    ),
-}
 
 
 class LinearTerms:
@@ -129,7 +80,7 @@ def predict(
             kind, settings = "PoissonRegressor", {"alpha": 1 / weights.sum()}
     if name == "linear" and kind != "Ridge":
         settings["solver"] = "newton-cholesky"
-    model = getattr(importlib.import_module(learner.module), kind)(**settings)
+    model = learner.make(kind, settings)
     with warnings.catch_warnings(action="ignore"):
         if measure == "auc":
             return np.asarray(model.fit(x, y.astype(np.intp)).predict_proba(test), float)

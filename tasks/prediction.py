@@ -1,19 +1,19 @@
 """Does a model trained on synthetic rows predict real ones?"""
 
-import importlib.util
+import importlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from ..data import Dataset, InputError
-from ..data.errors import Undefined, suggest
+from ..data.errors import Undefined
 from ..data.fingerprint import fingerprint
+from ..data.learners import LEARNERS, LearnerName
 from ..data.settings import Several
 from ..metrics import Inapplicable, Reference, Study
 from ..metrics.comparison import Table
-from ..metrics.learners import LEARNERS
 from ..metrics.prediction import Predictions
 from .holdout import HoldoutTask, reference_of, without_value
 from .protocol import Score, Slot, task
@@ -29,14 +29,6 @@ _on_real_rows: dict[str, dict[str, Outcome]] = {}
 """Every generator's cell needs the same scores of the real rows, so a worker remembers them."""
 
 
-def _installed(name: str) -> str:
-    if name not in LEARNERS:
-        raise ValueError(f"unknown learner '{name}'. {suggest(name, LEARNERS)}")
-    if importlib.util.find_spec(LEARNERS[name].module.partition(".")[0]) is None:
-        raise ValueError(f"{name} is not installed. Install synthgrid with its extra `boosters`")
-    return name
-
-
 @task("prediction")
 @dataclass(frozen=True)
 class Prediction(HoldoutTask):
@@ -47,9 +39,11 @@ class Prediction(HoldoutTask):
 
     headline = ("utility_ratio", "augmented_ratio", "auc", "r2", "concordance")
 
-    learners: Annotated[
-        Several[Annotated[str, AfterValidator(_installed)]], Field(min_length=1)
-    ] = ("boosting", "linear", "random-forest")
+    learners: Annotated[Several[LearnerName], Field(min_length=1)] = (
+        "boosting",
+        "linear",
+        "random-forest",
+    )
     augment: bool = True
 
     @property

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import synthgrid
 from synthgrid.data import Card, card_names, load_dataset, origins, trial_names
-from synthgrid.metrics.learners import LEARNERS
+from synthgrid.data.learners import LEARNERS
 from synthgrid.tasks import Sampler, Split
 from synthgrid.tasks.prediction import Prediction
 

@@ -12,9 +12,11 @@ import ray
 from ray.exceptions import LocalRayletDiedError, NodeDiedError, OutOfMemoryError, RayError
 
 from ...data import Dataset
+from ...generators.contract import takes_context
 from ...tasks import Status
 from ..backlog import Backlog, Batch, Lane
 from ..worker import Failure, Fit, Orders, Result, Worker, timed_out
+from .board import Board, poster
 
 BATCHES_A_CORE = 3
 POLL_SECONDS = 0.2
@@ -31,13 +33,19 @@ _LOADING, _LOADED = "loading", "loaded"
 Finished = tuple[Fit, Result]
 
 
-def _run_batch(dataset: Dataset, orders: Orders, fits: list[Fit]) -> Iterator[str | Result]:
+def gpus_in_cluster() -> float:
+    return float(ray.cluster_resources().get("GPU", 0))
+
+
+def _run_batch(
+    dataset: Dataset, orders: Orders, fits: list[Fit], board: Any, key: int
+) -> Iterator[str | Result]:
     """Each item tells the driver that the next step has begun, which starts its clock."""
     yield _LOADING
-    worker = Worker(dataset, orders)
+    worker = Worker(dataset, orders, gpu=bool(ray.get_gpu_ids()))
     yield _LOADED
-    for fit in fits:
-        result = worker.run(fit)
+    for i, fit in enumerate(fits):
+        result = worker.run(fit, poster(board, key + i))
         yield result
         if result.spoils_worker:
             threading.Event().wait()  # The driver ends this process when it reads the result.
@@ -46,6 +54,8 @@ def _run_batch(dataset: Dataset, orders: Orders, fits: list[Fit]) -> Iterator[st
 @dataclass
 class _Running:
     batch: Batch
+    key: int
+    """The number under which the fit that is running posts its progress."""
     deadline: float = math.inf
     loaded: bool = False
 
@@ -53,10 +63,14 @@ class _Running:
 class Scheduler:
     """`workers` caps the cores used of a cluster that has more."""
 
-    def __init__(self, backlog: Backlog, workers: int | None) -> None:
-        self._backlog, self._workers = backlog, workers
+    def __init__(self, backlog: Backlog, workers: int | None, watched: bool = False) -> None:
+        self._backlog, self._workers, self._watched = backlog, workers, watched
         # Ray's own retries would rerun a batch from the top, and after a lack of memory for ever.
         self._remote = ray.remote(num_cpus=1, max_retries=0)(_run_batch)
+        # A process keeps its first GPU, and that GPU's memory, for as long as it lives.
+        self._gpu_remote = ray.remote(num_cpus=1, max_retries=0, max_calls=1)(_run_batch)
+        self._board: Board | None = None
+        self._submitted, self._gpus = 0, 0.0
         self._datasets: dict[Dataset, Any] = {}
         self._running: dict[Any, _Running] = {}
         self._lost_nodes: dict[tuple[Lane, Fit], int] = {}
@@ -80,19 +94,34 @@ class Scheduler:
         finally:
             for stream in self._running:
                 ray.cancel(stream, force=True)
+            if self._board:
+                self._board.close()
+
+    def fitting(self) -> list[tuple[Lane, float]]:
+        """The long fits under way, each with the share that is done."""
+        shares = self._board.shares() if self._board else {}
+        return [(r.batch.lane, shares[r.key]) for r in self._running.values() if r.key in shares]
 
     def _submit(self) -> bool:
         if time.monotonic() > self._counted + 5:  # A cluster may grow or shrink.
             self._counted = time.monotonic()
             cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
-            self.cores = min(cores, self._workers or cores)
+            self.cores, self._gpus = min(cores, self._workers or cores), gpus_in_cluster()
             self._window = self.cores if self.cores < cores else BATCHES_A_CORE * cores
-        while len(self._running) < self._window and (batch := self._backlog.take()):
+        while len(self._running) < self._window and (batch := self._backlog.take(self._gpus)):
             lane = batch.lane
             if lane.dataset not in self._datasets:
                 self._datasets[lane.dataset] = ray.put(lane.dataset)
-            stream = self._remote.remote(self._datasets[lane.dataset], lane.orders, [*batch.fits])
-            self._running[stream] = _Running(batch)
+            remote, board = self._remote, None
+            if self._gpus and lane.traits.gpu:
+                remote = self._gpu_remote.options(num_gpus=lane.traits.gpu)
+            if self._watched and takes_context(lane.orders.generator.cls):
+                self._board = self._board or Board()
+                board = self._board.actor
+            dataset, key = self._datasets[lane.dataset], self._submitted
+            stream = remote.remote(dataset, lane.orders, [*batch.fits], board, key)
+            self._running[stream] = _Running(batch, key)
+            self._submitted += len(batch.fits)
         return bool(self._running)
 
     def _read(self, stream: Any) -> Iterator[Finished]:
@@ -109,6 +138,7 @@ class Scheduler:
             allowed = timeout + GRACE_SECONDS if running.loaded else LOADING_SECONDS
             running.deadline = time.monotonic() + allowed
             if isinstance(item, Result):
+                running.key += 1
                 yield _finish(batch, item)
                 if item.spoils_worker:
                     return self._stop(stream)

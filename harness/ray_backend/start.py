@@ -4,6 +4,7 @@ Left to its defaults, Ray listens on the network, probes cloud metadata addresse
 logs and spilled data in a folder that every user can read.
 """
 
+import importlib
 import logging
 import os
 import secrets
@@ -49,14 +50,16 @@ _LONGEST_TEMP_DIR = 39
 
 
 @contextmanager
-def connected(address: str | None, workers: int | None) -> Iterator[None]:
+def connected(address: str | None, workers: int | None, wants_gpu: bool) -> Iterator[None]:
     """Ray, for the length of the block. One that the caller has started is used and left on."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         if address:
             raise InputError("this process is connected to Ray already. Leave out the address.")
         yield
     elif address in (None, "", "local"):
-        with embedded(workers):
+        # Ray would also count GPUs that this build of torch cannot use, such as Apple's.
+        gpus = importlib.import_module("torch").cuda.device_count() if wants_gpu else 0
+        with embedded(workers, gpus):
             yield
     else:
         with _joined(str(address)):
@@ -64,7 +67,7 @@ def connected(address: str | None, workers: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def embedded(workers: int | None = None) -> Iterator[Any]:
+def embedded(workers: int | None = None, gpus: int = 0) -> Iterator[Any]:
     """A private Ray on the loopback interface, which leaves no process or file behind."""
     guards = {
         _LOOPBACK_ONLY: "0",
@@ -86,7 +89,7 @@ def embedded(workers: int | None = None) -> Iterator[Any]:
                 include_dashboard=False,
                 _temp_dir=str(folder / "r"),
                 num_cpus=workers or joblib.cpu_count(),
-                num_gpus=0,
+                num_gpus=gpus,
                 resources={"TPU": 0},
                 **_QUIET,
             )

@@ -1,0 +1,165 @@
+"""The training step of every GAN here. By default it is a WGAN-GP with no condition."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from ..contract import Span
+from . import _core as core
+from .base import ROWS_A_PASS, Neural
+
+Network: TypeAlias = "Callable[[core.Tensor, core.Noise], core.Tensor]"
+"""From one-hot conditions, which may have no columns, to a row's outputs before activation."""
+
+RATES: dict[str, Any] = dict.fromkeys(
+    ["generator_lr", "discriminator_lr"], Span(2e-5, 2e-3, log=True)
+)
+
+
+class FromNoise:
+    """A dense generator with no condition."""
+
+    def __init__(self, weights: core.Weights, widths: Sequence[int]) -> None:
+        self._noise, self._layers = widths[0], core.Dense(weights, widths)
+
+    def __call__(self, condition: core.Tensor, noise: core.Noise) -> core.Tensor:
+        return self._layers(noise.normal(len(condition), self._noise))
+
+
+class Batch(NamedTuple):
+    """Rows as a critic sees them: the outputs, and then the condition."""
+
+    rows: core.Tensor
+    asked: core.Tensor
+    """The conditions, as positions."""
+    outputs: core.Tensor = None
+    """Before activation. Real rows have none."""
+
+
+@dataclass
+class Adversarial(Neural):
+    """An update is `discriminator_steps` steps of the critic and one of the generator."""
+
+    betas: ClassVar[tuple[float, float]] = (0.5, 0.9)
+    eps: ClassVar[float] = 1e-8
+
+    generator_lr: PositiveFloat = 2e-4
+    generator_decay: NonNegativeFloat = 0.0
+    discriminator_lr: PositiveFloat = 2e-4
+    discriminator_decay: NonNegativeFloat = 0.0
+    discriminator_steps: PositiveInt = 1
+
+    @abstractmethod
+    def network(self, weights: core.Weights, condition_width: int) -> Network: ...
+
+    @abstractmethod
+    def critics(self, weights: core.Weights, width: int) -> list[tuple[core.Critic, slice]]:
+        """Each with the columns that it sees."""
+
+    def conditions(self, rows: core.Rows, sampling: bool) -> core.Conditions:
+        return core.Conditions(rows, 0, False)
+
+    def scalars(self, outputs: core.Tensor) -> core.Tensor:
+        return outputs.tanh()
+
+    def levels(self, logits: core.Tensor, noise: core.Noise) -> core.Tensor:
+        return self._heads.gumbel_softmax(logits, noise)
+
+    def between(self, real: core.Tensor, fake: core.Tensor, noise: core.Noise) -> core.Tensor:
+        """Where the penalty applies. Each row is a pack."""
+        return real.lerp(fake, noise.uniform(len(real), 1))
+
+    def critic_loss(
+        self, critic: core.Critic, real: core.Tensor, fake: core.Tensor, noise: core.Noise
+    ) -> core.Tensor:
+        packs = (rows.reshape(len(rows) // critic.pac, -1) for rows in (real, fake))
+        between = self.between(next(packs), next(packs), noise).view(real.shape)
+        return core.wasserstein_loss(critic, real, fake, between, noise)
+
+    def generator_loss(self, critic: core.Critic, fake: core.Tensor, game: Game) -> core.Tensor:
+        return -critic(fake, game.noise).mean()
+
+    def play(self, game: Game, count: int) -> None:
+        for _ in game.training.updates(count):
+            game.update()
+
+    def train(self, rows: core.Rows, training: core.Training) -> None:
+        game = Game(self, rows, training)
+        self._network, self._conditions = game.network, self.conditions(rows, sampling=True)
+        self.play(game, self.budget(len(rows) // self.batch_size))
+        with core.untracked():  # Batch normalisation takes its statistics from this batch.
+            asked = game.conditions.draw(2 * ROWS_A_PASS, training.noise)
+            self._network(game.conditions.one_hot(asked), training.noise)
+
+    def generate(self, n: int, noise: core.Noise, wanted: Sequence[int]) -> core.Tensor:
+        conditions = self._conditions
+        asked = conditions.draw(n, noise, wanted if conditions.width else ())
+        scalars, logits = self._heads.split(self._network(conditions.one_hot(asked), noise))
+        return core.join(self.scalars(scalars), self.draw_levels(logits, noise))
+
+    def draw_levels(self, logits: core.Tensor, noise: core.Noise) -> core.Tensor:
+        """As `levels`, but it need only have the same largest entries."""
+        return noise.gumbel(*logits.shape).add_(logits)
+
+
+class Game:
+    """What a GAN has only while it trains: the real rows, the critics and the optimisers."""
+
+    def __init__(self, method: Adversarial, rows: core.Rows, training: core.Training) -> None:
+        self._method, self.rows, self.training, self.noise = method, rows, training, training.noise
+        self._heads = core.Heads(rows.layout, training.device)
+        self.conditions = method.conditions(rows, sampling=False)
+        self._matching = core.Matching(rows, self.conditions)
+        made, self._judging = training.weights(), training.weights()
+        self.network = method.network(made, self.conditions.width)
+        self.critics = method.critics(self._judging, rows.layout.width + self.conditions.width)
+        self.generator_optimiser, self._critic_optimiser = (
+            core.Adam(weights, rate, method.betas, decay, method.eps)
+            for weights, rate, decay in (
+                (made, method.generator_lr, method.generator_decay),
+                (self._judging, method.discriminator_lr, method.discriminator_decay),
+            )
+        )
+
+    def fake(self) -> Batch:
+        method, noise = self._method, self.noise
+        asked = self.conditions.draw(method.batch_size, noise)
+        condition = self.conditions.one_hot(asked)
+        outputs = self.network(condition, noise)
+        scalars, logits = self._heads.split(outputs)
+        rows = core.join(method.scalars(scalars), method.levels(logits, noise), condition)
+        return Batch(rows, asked, outputs)
+
+    def real(self, asked: core.Tensor) -> Batch:
+        """Rows that meet the conditions, in another order."""
+        asked = asked[self.noise.permutation(len(asked))]
+        rows = self.rows[self._matching.draw(asked, self.noise)]
+        return Batch(core.join(rows, self.conditions.one_hot(asked)), asked)
+
+    def update(self, extra: Callable[[Batch], core.Tensor] | None = None) -> None:
+        """`extra` adds to the generator's loss."""
+        method = self._method
+        for _ in range(method.discriminator_steps):
+            with core.untracked():
+                fake = self.fake()
+            real = self.last_real = self.real(fake.asked).rows
+            losses = [
+                method.critic_loss(critic, real[:, seen], fake.rows[:, seen], self.noise)
+                for critic, seen in self.critics
+            ]
+            self._critic_optimiser.step(*losses)
+        with self._judging.held():
+            fake = self.fake()
+            losses = [
+                method.generator_loss(critic, fake.rows[:, seen], self)
+                for critic, seen in self.critics
+            ]
+            if self.conditions.width:
+                logits = self._heads.split(fake.outputs)[1]
+                losses.append(self._heads.cross_entropy(logits, fake.asked))
+            self.generator_optimiser.step(*losses, *([extra(fake)] if extra else []))

@@ -1,0 +1,166 @@
+"""CTAB-GAN+ (Zhao et al. 2022): convolutional networks, and columns that mix spikes with a spread.
+
+Conditions cover the modes as well as the levels. The generator also matches the mean and spread of
+the critic's features, and makes rows whose target an auxiliary network can predict.
+
+The published size, `{channels: 64, batch_size: 500, discriminator_steps: 5}`, takes seconds an
+update on a CPU, so our default is smaller. Spikes and long tails are found, not declared. Unlike
+the authors' code, the critic's output is linear, its penalty is on the whole row, all rows are
+used, and rows out of bounds are redrawn only so often.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveInt
+
+from ...data import Column, Floats, Ints, Schema
+from ...data.errors import InputError, suggest
+from ..contract import Span, generator
+from . import _core as core
+from .adversarial import RATES, Adversarial, Game, Network
+from .base import neural_traits
+from .coders import Coder, MinMax, Modes
+
+SPIKE_SHARE = 0.1
+LONG_TAIL_SKEW = 2.0
+TRAITS = neural_traits(40, **RATES, channels=[8, 16, 32], discriminator_steps=Span(1, 5))
+
+
+@generator("ctab-gan-plus", TRAITS)
+@dataclass
+class CTABGANPlus(Adversarial):
+    """A convolutional conditional GAN that keeps spikes, long tails and the target's link.
+
+    The numeric columns named in `general` are only scaled.
+    """
+
+    usual_budget: ClassVar[dict[str, int]] = {"updates": 1500}
+    eps: ClassVar[float] = 1e-3
+    redraws: ClassVar[int] = 10
+
+    batch_size: PositiveInt = 128
+    generator_decay: NonNegativeFloat = 1e-5
+    discriminator_decay: NonNegativeFloat = 1e-5
+    embedding_dim: PositiveInt = 100
+    channels: PositiveInt = 16
+    general: tuple[str, ...] = ()
+
+    def prepare(self, values: Floats, schema: Schema, training: core.Training) -> Floats:
+        for name in self.general:
+            if name not in schema.position:
+                raise InputError(f"general: no column '{name}'. {suggest(name, schema.position)}")
+        return values
+
+    def coder(self, column: Column, observed: Floats, rng: np.random.Generator) -> Coder:
+        return MinMax(observed) if column.name in self.general else Mixed(observed, rng)
+
+    def conditions(self, rows: core.Rows, sampling: bool) -> core.Conditions:
+        return core.Conditions(rows, len(rows.layout.groups), logarithmic=not sampling)
+
+    def network(self, weights: core.Weights, condition_width: int) -> Network:
+        widths = (self.embedding_dim, condition_width, self._layout.width)
+        return core.Deconvolutions(weights, *widths, self.channels)
+
+    def critics(self, weights: core.Weights, width: int) -> list[tuple[core.Critic, slice]]:
+        return [(core.ConvCritic(weights, width, self.channels), slice(None))]
+
+    def between(self, real: core.Tensor, fake: core.Tensor, noise: core.Noise) -> core.Tensor:
+        """On the arc from one row to the other."""
+        lengths = real.norm(dim=1, keepdim=True) * fake.norm(dim=1, keepdim=True)
+        cosines = (real * fake).sum(1, keepdim=True) / lengths.clamp(min=1e-12)
+        angle, along = cosines.clamp(-0.9999, 0.9999).acos(), noise.uniform(len(real), 1)
+        return (((1 - along) * angle).sin() * real + (along * angle).sin() * fake) / angle.sin()
+
+    def generator_loss(self, critic: core.Critic, fake: core.Tensor, game: Game) -> core.Tensor:
+        assert isinstance(critic, core.ConvCritic)
+        of_real, of_fake = critic.features(game.last_real), critic.features(fake)
+        information = (_moments(of_real) - _moments(of_fake)).abs().sum()
+        return information - critic.score(of_fake).mean()
+
+    def play(self, game: Game, count: int) -> None:
+        target = self._target_columns()
+        if not 0 < len(target) < self._layout.width:
+            super().play(game, count)
+            return
+        weights = game.training.weights()
+        auxiliary = Auxiliary(weights, target, self._layout.width, target[0] < self._layout.scalars)
+        optimiser = core.Adam(weights, self.discriminator_lr, self.betas, self.discriminator_decay)
+        for _ in game.training.updates(count):
+            game.update()
+            optimiser.step(auxiliary.loss(game.last_real, game.noise))
+            with weights.held():
+                game.generator_optimiser.step(auxiliary.loss(game.fake().rows, game.noise))
+
+    def _target_columns(self) -> list[int]:
+        """Of a numeric target, its scalar and then its modes."""
+        name, layout = self._roles.target, self._layout
+        if label := self._table.label(name):
+            return list(layout.run(label[0]))
+        for j, column in enumerate(self._table.numeric):
+            if column.name == name:
+                return self._encoding.columns()[j]
+        return []
+
+
+def _moments(features: core.Tensor) -> core.Tensor:
+    means = features.mean(0)
+    return core.join(means, ((features - means).square().mean(0) + 1e-8).sqrt())
+
+
+class Auxiliary:
+    """Predicts the target's part of a row from the rest."""
+
+    def __init__(self, weights: core.Weights, target: list[int], width: int, numeric: bool) -> None:
+        self._numeric = numeric
+        self._target = weights.constant(target)
+        self._rest = weights.constant(np.setdiff1d(np.arange(width), target))
+        widths = [width - len(target), *[256] * 4]
+        self._network = core.DenseCritic(weights, widths, dropout=0.5, outputs=len(target))
+
+    def loss(self, rows: core.Tensor, noise: core.Noise) -> core.Tensor:
+        said, own = self._network(rows[:, self._rest], noise), rows[:, self._target].detach()
+        split = int(self._numeric)
+        loss = -(said[:, split:].log_softmax(1) * own[:, split:]).sum(1).mean()
+        if self._numeric:
+            error = (said[:, 0] - own[:, 0]).abs()
+            loss = loss + (error - 0.5).where(error > 1, error.square() / 2).mean()
+        return loss
+
+
+class Mixed:
+    """Each value that a tenth of the rows have is a mode. A mixture covers the rest."""
+
+    def __init__(self, x: Floats, rng: np.random.Generator) -> None:
+        values, counts = np.unique(x, return_counts=True)
+        self._spikes = values[(counts >= SPIKE_SHARE * len(x)) & (counts > 1)]
+        rest = x[~np.isin(x, self._spikes)]
+        self._origin = None
+        if len(rest) and np.mean((rest - rest.mean()) ** 3) > LONG_TAIL_SKEW * rest.std() ** 3:
+            # Any long tail, at any scale and sign, then starts a little above 0.
+            self._origin = rest.min() - rest.std() / 10
+        self._rest = Modes(self._shortened(rest), rng) if len(rest) else None
+        self.modes = len(self._spikes) + (self._rest.modes if self._rest else 0)
+
+    def _shortened(self, x: Floats) -> Floats:
+        return x if self._origin is None else np.log(x - self._origin)
+
+    def encode(self, x: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        scalars, modes = np.zeros(len(x)), np.searchsorted(self._spikes, x)
+        if self._rest:
+            rest = ~np.isin(x, self._spikes)
+            scalars[rest], own = self._rest.encode(self._shortened(x[rest]), rng)
+            modes[rest] = own + len(self._spikes)
+        return scalars, modes
+
+    def decode(self, scalars: Floats, modes: Ints | None) -> Floats:
+        assert modes is not None
+        rest = modes >= len(self._spikes)
+        x = np.append(self._spikes, 0.0).take(modes, mode="clip")
+        if self._rest:
+            spread = self._rest.decode(scalars[rest], modes[rest] - len(self._spikes))
+            x[rest] = spread if self._origin is None else np.exp(spread) + self._origin
+        return x

@@ -1,0 +1,57 @@
+"""What a wrapper is, and how one is declared."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
+
+import pandas as pd
+
+from ...data import Schema
+from ...data.registry import Registry
+from ...data.settings import construct
+from ..contract import Context, Generator
+
+
+class Wrapper(ABC):
+    """A dataclass, whose fields are its parameters."""
+
+    version: ClassVar[int] = 1
+    """Raise it when the output changes, so that stored scores are superseded."""
+    inner: Generator
+
+    @property
+    def imports(self) -> tuple[str, ...]:
+        """As in `Traits`."""
+        return ()
+
+    def around(self, inner: Generator) -> Self:
+        wrapped = copy.copy(self)
+        wrapped.inner = inner
+        return wrapped
+
+    @abstractmethod
+    def fit(
+        self, data: pd.DataFrame, schema: Schema, seed: int, context: Context | None = None
+    ) -> None: ...
+
+    @abstractmethod
+    def sample(self, n: int, seed: int) -> pd.DataFrame: ...
+
+
+WRAPPERS: Registry[type[Wrapper]] = Registry("wrapper", __package__)
+
+W = TypeVar("W", bound=Wrapper)
+
+
+def wrapper(name: str) -> Callable[[type[W]], type[W]]:
+    def declare(cls: type[W]) -> type[W]:
+        WRAPPERS.add(name, cls)
+        return cls
+
+    return declare
+
+
+def wrap(inner: Generator, name: str, /, **params: Any) -> Generator:
+    """A generator that is not yet fitted, inside the wrapper of this name."""
+    return construct(WRAPPERS[name], params).around(inner)

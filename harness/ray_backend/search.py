@@ -1,0 +1,93 @@
+"""A random search with Ray Tune, which keeps nothing on disk and prints nothing."""
+
+import faulthandler
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from typing import Any, NamedTuple
+from unittest import mock
+
+from ray import tune
+from ray.tune.search.basic_variant import BasicVariantGenerator
+
+from ...generators import Span
+from .scheduler import gpus_in_cluster
+
+Outcome = dict[str, Any]
+"""What one trial gives, in plain types."""
+
+_ENVIRONMENT = {"TUNE_DISABLE_SIGINT_HANDLER": "1", "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}
+
+
+class Budget(NamedTuple):
+    trials: int
+    seed: int
+    seconds: float | None
+    """For one trial."""
+    workers: int | None
+
+
+def _domain(values: Span | list[Any]) -> Any:
+    if not isinstance(values, Span):
+        return tune.choice(values)
+    if isinstance(values.low, int) and isinstance(values.high, int):
+        return (tune.lograndint if values.log else tune.randint)(values.low, values.high + 1)
+    return (tune.loguniform if values.log else tune.uniform)(values.low, values.high)
+
+
+def _trial(
+    point: dict[str, Any], evaluate: Callable[..., Outcome], gpu: bool, seconds: float | None
+) -> None:
+    if seconds:  # A trial that hangs, even in compiled code, ends its process.
+        faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+    outcome = evaluate(point, gpu)
+    faulthandler.cancel_dump_traceback_later()
+    tune.report({"outcome": [outcome]})
+
+
+class _Counter(tune.Callback):  # type: ignore[misc]
+    def __init__(self, finished: Callable[[int], None]) -> None:
+        self._finished, self._count = finished, itertools.count(1)
+
+    def on_trial_complete(self, **_: Any) -> None:
+        self._finished(next(self._count))
+
+    on_trial_error = on_trial_complete
+
+
+def random_search(
+    evaluate: Callable[[dict[str, Any], bool], Outcome],
+    space: Mapping[str, Span | list[Any]],
+    first: dict[str, Any],
+    gpu: float,
+    budget: Budget,
+    finished: Callable[[int], None],
+) -> list[tuple[dict[str, Any], Outcome | None]]:
+    """Each point tried, from `first` on, with its outcome; None if its process died."""
+    gpu = gpu if gpus_in_cluster() else 0
+    trainable = tune.with_parameters(_trial, evaluate=evaluate, gpu=gpu > 0, seconds=budget.seconds)
+    searcher = BasicVariantGenerator(
+        [first], max_concurrent=budget.workers or 0, random_state=budget.seed
+    )
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, _ENVIRONMENT),
+        open(os.devnull, "w") as nowhere,
+        redirect_stdout(nowhere),
+    ):
+        results = tune.Tuner(
+            tune.with_resources(trainable, {"cpu": 1, "gpu": gpu}),
+            param_space={name: _domain(values) for name, values in space.items()},
+            tune_config=tune.TuneConfig(
+                num_samples=budget.trials, search_alg=searcher, reuse_actors=True
+            ),
+            run_config=tune.RunConfig(
+                name="search", storage_path=folder, verbose=0, callbacks=[_Counter(finished)]
+            ),
+        ).fit()
+        return [
+            (result.config, None if result.error else result.metrics["outcome"][0])
+            for result in results
+        ]

@@ -1,0 +1,207 @@
+"""Tuning a spec's generators, on patients whom none of its cells withholds for testing."""
+
+import dataclasses
+import inspect
+import io
+import sys
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ruamel.yaml import YAML
+
+from ..data import Dataset, InputError
+from ..data.errors import located, suggest
+from ..generators import Span
+from ..metrics import METRICS
+from ..tasks import Status
+from ..tasks.validation import OBJECTIVES, Validation
+from .grid import Grid, build_grid
+from .ray_backend.start import connected
+from .recipes import CONTROLS, Recipe, generator_recipes
+from .spec import GeneratorEntry, Limits, SpecLike, read_spec
+from .worker import Failure, Fit, Orders, Worker
+
+VALIDATION_SHARE = 0.25
+FEWEST_PATIENTS = 40
+MAX_TRIALS = 10_000
+_SECONDS_TO_LOAD = 120
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """For each generator with a trial that worked, its best entry; and every trial."""
+
+    entries: list[dict[str, Any]]
+    trials: pd.DataFrame = field(repr=False)
+    budget: str
+    """In words."""
+
+    def as_yaml(self) -> str:
+        """Entries to paste into a spec, under comments that say how they were found."""
+        yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+        yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+        yaml.dump({"generators": self.entries}, text)
+        lines = [self.budget]
+        for name, own in self.trials.groupby("generator", sort=False):
+            worked = own[own["reason"] == ""]
+            best = f"{worked['value'].iloc[worked['loss'].argmin()]:.3f}" if len(worked) else "none"
+            first = f"{own['value'].iloc[0]:.3f}" if own["reason"].iloc[0] == "" else "failed"
+            lines.append(f"{name}: best {best}, untuned {first}, {len(own) - len(worked)} failed")
+            lines += [f"  {reason}" for reason in own["reason"].unique()[:4] if reason]
+        return "".join(f"# {' '.join(line.splitlines())}\n" for line in lines) + text.getvalue()
+
+
+def tune(
+    spec: SpecLike,
+    *,
+    metric: str = "detection_auc",
+    trials: int = 20,
+    updates: int = 1000,
+    seed: int = 0,
+    address: str | None = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Tuned:
+    """Search each generator's declared space, less the parameters that its entry sets.
+
+    Each gets `trials` trials, of which the first has its defaults. A generator that counts updates
+    gets `updates` of them in each, unless its entry sets a budget.
+    """
+    if metric not in OBJECTIVES:
+        raise InputError(f"cannot tune for '{metric}'. {suggest(metric, OBJECTIVES)}")
+    if not (1 <= trials <= MAX_TRIALS and updates >= 1 and 0 <= seed < 2**32):
+        raise InputError(f"give 1 to {MAX_TRIALS:,} trials, at least 1 update, and a seed from 0.")
+    parsed, folder = read_spec(spec)
+    grid = build_grid(parsed, folder)
+    found = (_Search.of(entry, folder, updates) for entry in parsed.generators)
+    searches = [search for search in found if search.space]
+    if not searches:
+        raise InputError(
+            "no generator has anything to tune. Add one with a declared space, such as `ctgan`, "
+            "or take parameters out of its `params`."
+        )
+    datasets = [_never_tested(grid, dataset, metric) for dataset in grid.datasets]
+    rows, entries = [], []
+    with connected(address, workers, any(search.recipe.traits.gpu for search in searches)):
+        from .ray_backend.search import Budget, random_search  # Only now is it safe to import Ray.
+
+        timeout = parsed.limits.timeout
+        budget = Budget(
+            trials, seed, timeout and timeout * len(datasets) + _SECONDS_TO_LOAD, workers
+        )
+        for search in searches:
+            name, gpu = search.recipe.name, search.recipe.traits.gpu
+            evaluate = partial(_evaluate, search.recipe, datasets, metric, parsed.limits, seed)
+            tell = partial(_tell, name, trials) if progress else lambda done: None
+            own = [
+                {"generator": name, "params": point, **(outcome or _failed("its process died"))}
+                for point, outcome in random_search(
+                    evaluate, search.space, search.defaults, gpu, budget, tell
+                )
+            ]
+            rows += own
+            if worked := [row for row in own if not row["reason"]]:
+                entries.append(
+                    search.entry_with(min(worked, key=lambda row: row["loss"])["params"])
+                )
+    patients = ", ".join(f"{dataset.patients:,} of {dataset.name}" for dataset in datasets)
+    words = (
+        f"Tuned for {metric}: {trials} trials each, of {updates:,} updates unless an entry says "
+        f"otherwise, on the patients that no cell tests ({patients}); a quarter validates."
+    )
+    return Tuned(entries, pd.DataFrame(rows), words)
+
+
+@dataclass(frozen=True)
+class _Search:
+    entry: GeneratorEntry
+    recipe: Recipe
+    space: dict[str, Span | list[Any]]
+    defaults: dict[str, Any]
+
+    @classmethod
+    def of(cls, entry: GeneratorEntry, folder: Path, updates: int) -> "_Search":
+        if entry.sweep:
+            raise InputError(f"generator '{entry.label}' has a `sweep`. Take it out to tune it.")
+        recipe = next(generator_recipes(entry, folder))
+        if entry.label in CONTROLS or not recipe.traits.space:
+            return cls(entry, recipe, {}, {})
+        accepted = inspect.signature(recipe.cls).parameters
+        if "updates" in accepted and not {"epochs", "updates"} & {*entry.params}:
+            entry = entry.model_copy(update={"params": {**entry.params, "updates": updates}})
+            recipe = next(generator_recipes(entry, folder))
+        space = {k: v for k, v in recipe.traits.space.items() if k not in entry.params}
+        defaults = {k: p.default for k, p in accepted.items() if p.default is not p.empty}
+        return cls(entry, recipe, space, {k: v for k, v in defaults.items() if k in space})
+
+    def entry_with(self, point: dict[str, Any]) -> dict[str, Any]:
+        entry = self.entry
+        found = {
+            "name": f"{entry.label}-tuned",
+            "use": entry.target,
+            "params": entry.params | point,
+        }
+        wrap = [{"use": wrapper.target, "params": wrapper.params} for wrapper in entry.wrap]
+        return found | ({"wrap": wrap} if wrap else {})
+
+
+def _never_tested(grid: Grid, dataset: Dataset, metric: str) -> Dataset:
+    splits = {
+        (grid.tasks[series.task.name].withholding(dataset), r)
+        for series in grid.series
+        if series.dataset is dataset
+        for r in series.r
+    }
+    kept = np.ones(dataset.patients, dtype=bool)
+    with located(f"dataset '{dataset.name}'"):
+        for seed in grid.seeds:
+            for withhold, r in splits:
+                kept &= ~withhold(dataset, r, seed)
+            if kept.sum() < FEWEST_PATIENTS:
+                raise InputError(
+                    f"tuning needs {FEWEST_PATIENTS} patients that no cell of the spec withholds "
+                    "for testing, and fewer are left. Use fewer seeds or a lower r, or tune on "
+                    "another dataset."
+                )
+        dataset = dataset.among(kept)
+        Validation(metric).check(dataset, [VALIDATION_SHARE])
+    return dataset
+
+
+def _evaluate(
+    recipe: Recipe,
+    datasets: list[Dataset],
+    metric: str,
+    limits: Limits,
+    seed: int,
+    point: dict[str, Any],
+    gpu: bool,
+) -> dict[str, Any]:
+    """The means over the datasets. A failure on any one fails the trial."""
+    generator = dataclasses.replace(recipe, params={**recipe.params, **point})
+    orders = Orders(generator, {0: Recipe("", "", Validation, {"metric": metric})}, limits)
+    values = []
+    for dataset in datasets:
+        (cell,) = Worker(dataset, orders, gpu).run(Fit(VALIDATION_SHARE, seed, (0,))).cells
+        found = cell if isinstance(cell, Failure) else next(s for s in cell if s.metric == metric)
+        if isinstance(found, Failure) or found.status != Status.OK:
+            return _failed(f"{dataset.name}: {found.reason}")
+        values.append(found.value)
+    value = float(np.mean(values))
+    return {
+        "value": value,
+        "loss": value if METRICS[metric].direction == "lower" else -value,
+        "reason": "",
+    }
+
+
+def _failed(reason: str) -> dict[str, Any]:
+    return {"value": np.nan, "loss": np.inf, "reason": reason}
+
+
+def _tell(name: str, trials: int, done: int) -> None:
+    print(f"{name}: {done}/{trials} trials", file=sys.stderr)
