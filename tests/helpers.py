@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pandas as pd
 
-from synthgrid.data import load_dataset
-from synthgrid.generators import create
+from synthgrid.data import Schema, load_dataset
+from synthgrid.generators import GENERATORS, Context, create
+from synthgrid.generators.contract import fit_in
+from synthgrid.generators.neural.base import Neural
 from synthgrid.metrics import Comparison, measure
 from synthgrid.tasks import Sampler, Split
 from synthgrid.tasks.accrual import Accrual
@@ -118,3 +120,39 @@ def shuffled_columns(frame, seed=0):
 
 def value(name, *tables, **options):
     return measure(name, Comparison.of(*tables, **options)).value
+
+
+def awkward(n=40):
+    rng = np.random.default_rng(1)
+    frame = trial(n).assign(
+        constant=7,
+        word="same",
+        nothing=np.nan,
+        flag=rng.random(n) < 0.5,
+        count=pd.array(rng.integers(0, 50, n), dtype="Int64"),
+        stage=pd.Categorical(rng.choice(["I", "II", None], n)),
+        maybe=pd.array(rng.choice([True, False, None], n), dtype="boolean"),
+        seen=pd.date_range("2021-03-01 08:30", periods=n, freq="7h", tz="Europe/Oslo"),
+    )
+    frame.loc[::3, ["enrolled", "site", "count"]] = None
+    return frame
+
+
+NEURAL = [name for name, cls in GENERATORS.all().items() if issubclass(cls, Neural)]
+
+
+def fitted(name, frame, schema=None, seed=0, context=None, **params):
+    """A neural generator gets a token budget, unless `params` give one."""
+    if name.endswith("-reference"):
+        params = {"epochs": 2, "batch_size": 40, **params}
+    elif name in NEURAL and not {"epochs", "updates"} & {*params}:
+        params = {"updates": 3, "batch_size": 20, **params}
+    generator = create(name, **params)
+    fit_in(context or Context(), generator, frame, schema or Schema.infer(frame), seed)
+    return generator
+
+
+def curved(n=2000):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=n)
+    return pd.DataFrame({"x": x, "y": x**2 + rng.normal(0, 0.1, n)})

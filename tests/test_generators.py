@@ -1,86 +1,15 @@
-"""The contract, on every built-in generator, and what sets each method apart."""
+"""What sets apart each method that is not on the neural core."""
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import dataset, split_of, trial
+from helpers import curved, dataset, fitted, split_of, trial
 from pgmpy.structure_score import BIC
 from scipy.stats import ks_2samp
 
-from synthgrid import InputError
 from synthgrid.data import Roles, Schema
-from synthgrid.generators import GENERATORS, create
 from synthgrid.generators._structure import CountingBIC
-
-every_generator = pytest.mark.parametrize("name", GENERATORS.all())
-
-
-def fitted(name, frame, schema=None, seed=0, **params):
-    if name.endswith("-reference"):
-        params = {"epochs": 2, "batch_size": 40, **params}
-    generator = create(name, **params)
-    generator.fit(frame, schema or Schema.infer(frame), seed)
-    return generator
-
-
-def awkward(n=40):
-    rng = np.random.default_rng(1)
-    frame = trial(n).assign(
-        constant=7,
-        word="same",
-        nothing=np.nan,
-        flag=rng.random(n) < 0.5,
-        count=pd.array(rng.integers(0, 50, n), dtype="Int64"),
-        stage=pd.Categorical(rng.choice(["I", "II", None], n)),
-        maybe=pd.array(rng.choice([True, False, None], n), dtype="boolean"),
-        seen=pd.date_range("2021-03-01 08:30", periods=n, freq="7h", tz="Europe/Oslo"),
-    )
-    frame.loc[::3, ["enrolled", "site", "count"]] = None
-    return frame
-
-
-@every_generator
-def test_takes_gaps_dates_constants_and_forty_rows(name):
-    frame = awkward()
-    before = frame.copy()
-    sample = fitted(name, frame).sample(500, 0)
-    pd.testing.assert_frame_equal(frame, before)
-    schema = Schema.infer(frame)
-    assert sample.shape == (500, frame.shape[1])
-    assert sample.drop(columns="patient").dtypes.equals(frame.drop(columns="patient").dtypes)
-    for column in schema.modelled:
-        assert column.valid(column.encode(sample[column.name])).all(), column.name
-    assert not set(sample["patient"]) & set(frame["patient"])
-    assert (sample["enrolled"].dropna().dt.hour == 0).all()
-    if name != "tvae-reference":  # It takes the likeliest level, and so loses rare ones.
-        assert sample[["enrolled", "site", "count"]].isna().any().all()
-
-
-@every_generator
-@pytest.mark.parametrize("columns", [["age"], ["site"], ["constant", "word"], ["flag", "died"]])
-def test_takes_narrow_tables(name, columns):
-    generator = fitted(name, awkward()[columns])
-    assert [generator.sample(n, 0).shape for n in (0, 1, 97)] == [
-        (n, len(columns)) for n in (0, 1, 97)
-    ]
-
-
-@every_generator
-def test_the_seeds_alone_decide_the_sample(name):
-    frame = trial(60)
-    state = np.random.get_state()[1].copy()  # noqa: NPY002
-    first, second = fitted(name, frame), fitted(name, frame)
-    other = second.sample(50, 1)
-    pd.testing.assert_frame_equal(first.sample(50, 0), second.sample(50, 0))
-    assert not first.sample(50, 0).equals(other)
-    assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
-
-
-@pytest.mark.parametrize("name", ["ctgan-reference", "tvae-reference"])
-def test_the_fit_seed_reaches_the_package(name):
-    samples = [fitted(name, trial(60), seed=seed).sample(50, 0) for seed in (0, 1)]
-    assert not samples[0].equals(samples[1])
 
 
 def test_ctgan_reference_is_the_package():
@@ -104,12 +33,6 @@ def test_ctgan_reference_is_the_package():
 def test_bootstrap_gives_only_training_rows():
     frame = trial().drop(columns="patient")
     assert len(fitted("bootstrap", frame).sample(500, 0).merge(frame)) == 500
-
-
-def curved(n=2000):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=n)
-    return pd.DataFrame({"x": x, "y": x**2 + rng.normal(0, 0.1, n)})
 
 
 def test_independent_keeps_margins_and_loses_associations():
@@ -187,20 +110,6 @@ def test_link_arm_requires_the_edges_that_bic_would_drop():
     for link in (False, True):
         network = fitted("bayesian-network", split.frame, split.schema, link_arm=link)
         assert (arm in network.parents[died]) == link
-
-
-@pytest.mark.parametrize(
-    ("name", "params", "message"),
-    [
-        ("boostrap", {}, "Did you mean 'bootstrap'"),
-        ("sequential-trees", {"minleaf": 3}, "Did you mean 'min_leaf'"),
-        ("sequential-trees", {"min_leaf": 0}, "min_leaf: Input should be greater than 0"),
-        ("ctgan-reference", {"batch_size": 55}, "multiple of pac"),
-    ],
-)
-def test_bad_settings_are_refused(name, params, message):
-    with pytest.raises(InputError, match=message):
-        create(name, **params)
 
 
 def test_the_copula_keeps_margins_and_a_monotone_pair_and_loses_a_curve():
