@@ -44,7 +44,9 @@ class Tuned:
         """Entries to paste into a spec, under comments that say how they were found."""
         yaml, text = YAML(typ="safe", pure=True), io.StringIO()
         yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-        yaml.dump({"generators": self.entries}, text)
+        # A class that was given as an object has no file to name.
+        entries = [e | {"use": getattr(e["use"], "__name__", e["use"])} for e in self.entries]
+        yaml.dump({"generators": entries}, text)
         lines = [self.budget]
         for name, own in self.trials.groupby("generator", sort=False):
             worked = own[own["reason"] == ""]

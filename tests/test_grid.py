@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from helpers import COX, Resampling, cohort, entry, trial, untimed
 
 import synthgrid
+from synthgrid.generators import Traits
 from synthgrid.harness import store
 from synthgrid.harness.ray_backend.start import embedded
 from synthgrid.tasks import Score, Task
@@ -20,7 +22,7 @@ CELL = ["task", "dataset", "generator", "r", "seed"]
 
 @pytest.fixture(scope="module", autouse=True)
 def _ray():
-    with embedded(2):
+    with embedded(2, gpus=1):  # Ray takes the count on trust.
         yield
 
 
@@ -185,6 +187,57 @@ def test_a_spec_chooses_metrics_and_adds_its_own(run, tmp_path):
     assert run(tasks=tasks).computed == 0
     mine.write_text(mine.read_text().replace("return", "return 2 *"))
     assert run(tasks=tasks).computed == 6
+
+
+def test_wrappers_go_round_any_generator_and_are_part_of_its_key(run):
+    def grid(converter):
+        wrap = ["per-class", {"use": "discretise", "params": {"converter": converter}}]
+        return run(generators=["bootstrap", {"use": Resampling, "wrap": wrap}], seeds=1)
+
+    done = grid("random-forest")
+    assert (done.computed, done.status.failed) == (4, 0)
+    assert "Resampling + per-class + discretise" in set(done.scores["generator"])
+    assert [grid(converter).computed for converter in ("random-forest", "boosting")] == [0, 1]
+
+
+def test_a_neural_cell_is_the_same_on_any_worker_and_one_that_diverges_fails(run):
+    short = {"use": "ctgan", "params": {"updates": 5, "batch_size": 50}}
+    wild = {"name": "wild", "use": "tvae", "params": {"updates": 5, "learning_rate": 1e30}}
+    scores = run(generators=[short, wild]).scores
+    (reason,) = scores.loc[scores["generator"] == "wild", "reason"].unique()
+    assert "training diverged" in reason
+    assert "failed" not in set(scores.loc[scores["generator"] == "ctgan", "status"])
+    alone = untimed(run("alone", generators=[short], seeds=[1]).scores)
+    assert len(alone.merge(scores)) == len(alone)
+
+
+def test_fits_share_a_gpu_and_show_their_progress(tmp_path, capfd):
+    class Paired(Resampling):
+        """Each of two fits waits for the other, so they must hold the one GPU at once."""
+
+        traits = Traits(gpu=0.5)
+
+        def fit(self, data, schema, seed, context):
+            super().fit(data, schema, seed)
+            (tmp_path / f"{seed}.started").touch()
+            since = time.monotonic()
+            while len([*tmp_path.glob("*.started")]) < 2 or time.monotonic() < since + 4.5:
+                context.progress(0.42)
+                time.sleep(0.05)
+
+        def report(self):
+            return {"gpus": ray.get_runtime_context().get_assigned_resources().get("GPU", 0)}
+
+    class Plain(Resampling):
+        report = Paired.report
+
+    import ray
+
+    spec = {"generators": [Paired, Plain], "datasets": [entry()], "r": [0.3], "seeds": 2}
+    scores = synthgrid.run({**spec, "limits": {"timeout": 60}}, tmp_path / "out").scores
+    shares = scores[scores["metric"] == "gpus"].groupby("generator")["value"].agg(list)
+    assert shares.to_dict() == {"Paired": [0.5, 0.5], "Plain": [0, 0]}
+    assert "Paired on trial 42%" in capfd.readouterr().err
 
 
 def test_a_task_of_the_user_runs(run):

@@ -63,6 +63,16 @@ def test_heavy_libraries_load_only_when_a_cell_needs_them():
     assert not checked & heavy
 
 
+def test_the_neural_generators_need_neither_ray_nor_ctgan():
+    loaded = loaded_by(
+        f"sys.path.append({str(ROOT / 'tests')!r})\n"
+        "from helpers import NEURAL, fitted, trial\n"
+        "for name in NEURAL: fitted(name, trial(40)).sample(1, 0)"
+    )
+    assert "torch" in loaded
+    assert not loaded & {"ray", "ctgan", "rdt", "sklearn"}
+
+
 def test_the_wheel_holds_every_source_file_and_card_and_nothing_else(tmp_path):
     unwanted = shutil.ignore_patterns(".*", "build", "results", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, tmp_path / "checkout", ignore=unwanted)
@@ -77,7 +87,7 @@ def test_the_wheel_holds_every_source_file_and_card_and_nothing_else(tmp_path):
     assert held == {f"synthgrid/{path}" for path in expected}
 
 
-@pytest.mark.parametrize("kind", ["generators", "datasets", "metrics", "tasks"])
+@pytest.mark.parametrize("kind", ["generators", "wrappers", "datasets", "metrics", "tasks"])
 def test_the_docs_name_all_that_is_declared(kind):
     text = "".join(path.read_text() for path in DOCS)
     assert [r["name"] for r in catalogue(kind) if f"`{r['name']}`" not in text] == []

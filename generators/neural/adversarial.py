@@ -5,9 +5,9 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ..contract import Span
 from . import _core as core
@@ -15,6 +15,9 @@ from .base import ROWS_A_PASS, Neural
 
 Network: TypeAlias = "Callable[[core.Tensor, core.Noise], core.Tensor]"
 """From one-hot conditions, which may have no columns, to a row's outputs before activation."""
+
+Averaging = Annotated[float, Field(ge=0, lt=1)]
+"""Above 0, the generator's final weights are their running average with this decay."""
 
 RATES: dict[str, Any] = dict.fromkeys(
     ["generator_lr", "discriminator_lr"], Span(2e-5, 2e-3, log=True)
@@ -53,6 +56,7 @@ class Adversarial(Neural):
     discriminator_lr: PositiveFloat = 2e-4
     discriminator_decay: NonNegativeFloat = 0.0
     discriminator_steps: PositiveInt = 1
+    averaging: Averaging = 0.0
 
     @abstractmethod
     def network(self, weights: core.Weights, condition_width: int) -> Network: ...
@@ -92,6 +96,8 @@ class Adversarial(Neural):
         game = Game(self, rows, training)
         self._network, self._conditions = game.network, self.conditions(rows, sampling=True)
         self.play(game, self.budget(len(rows) // self.batch_size))
+        if game.average:
+            game.average.adopt()
         with core.untracked():  # Batch normalisation takes its statistics from this batch.
             asked = game.conditions.draw(2 * ROWS_A_PASS, training.noise)
             self._network(game.conditions.one_hot(asked), training.noise)
@@ -118,6 +124,7 @@ class Game:
         made, self._judging = training.weights(), training.weights()
         self.network = method.network(made, self.conditions.width)
         self.critics = method.critics(self._judging, rows.layout.width + self.conditions.width)
+        self.average = core.Average(made, method.averaging) if method.averaging else None
         self.generator_optimiser, self._critic_optimiser = (
             core.Adam(weights, rate, method.betas, decay, method.eps)
             for weights, rate, decay in (
@@ -163,3 +170,5 @@ class Game:
                 logits = self._heads.split(fake.outputs)[1]
                 losses.append(self._heads.cross_entropy(logits, fake.asked))
             self.generator_optimiser.step(*losses, *([extra(fake)] if extra else []))
+        if self.average:
+            self.average.update()

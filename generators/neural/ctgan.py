@@ -9,14 +9,16 @@ normalisation after training, which would otherwise cancel a condition that all 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from ..contract import generator
 from . import _core as core
 from .adversarial import RATES, Adversarial, Network
 from .base import neural_traits
+
+Dropout = Annotated[float, Field(ge=0, le=0.9)]
 
 SPACE: dict[str, Any] = {
     **RATES,
@@ -36,6 +38,7 @@ class Conditional(Adversarial):
     discriminator_decay: NonNegativeFloat = 1e-6
     embedding_dim: PositiveInt = 128
     discriminator_dim: tuple[PositiveInt, ...] = (256, 256)
+    discriminator_dropout: Dropout = 0.5
     pac: PositiveInt = 10
     log_frequency: bool = True
     raw_frequencies: bool = False
@@ -50,8 +53,10 @@ class Conditional(Adversarial):
         return core.Conditions(rows, rows.layout.labels, logarithmic)
 
     def critics(self, weights: core.Weights, width: int) -> list[tuple[core.Critic, slice]]:
-        critic = core.DenseCritic(weights, [width, *self.discriminator_dim], self.pac, dropout=0.5)
-        return [(critic, slice(None))]
+        widths = [width, *self.discriminator_dim]
+        return [
+            (core.DenseCritic(weights, widths, self.pac, self.discriminator_dropout), slice(None))
+        ]
 
 
 @generator("ctgan", neural_traits(4, **SPACE))

@@ -27,6 +27,7 @@ from .coders import Coder, Quantiles
 SHRINK = 0.999
 FREQUENCIES = 16
 AVERAGING = 0.995
+HE_GAIN = math.sqrt(6)
 CHECKS = 25
 VALIDATION_DRAWS = 4096
 TRAITS = neural_traits(
@@ -60,7 +61,12 @@ class Flow(Neural):
         weights, noise, width = training.weights(), training.noise, self._layout.width
         widths = [width + 2 * FREQUENCIES, *[self.units] * self.layers, width]
         self._network = core.Dense(weights, widths, "silu")
-        for tensor in weights.tensors[-2:]:
+        # From torch's small start the network is nearly linear, and never finds a curved link.
+        first, *_, last = self._network.layers
+        for layer in self._network.layers:
+            layer.weight.detach().mul_(HE_GAIN)
+        first.weight.detach()[:width] *= math.sqrt(widths[0] / width)
+        for tensor in (last.weight, last.bias):
             tensor.detach().zero_()
         self._prior = weights.constant(np.log(rows.counts / len(rows))).float()
         self._frequencies = weights.constant(np.geomspace(1, 60, FREQUENCIES)).float()

@@ -12,13 +12,13 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from ..contract import Span, generator
 from . import _core as core
-from .adversarial import Network
+from .adversarial import Averaging, Network
 from .base import neural_traits
-from .ctgan import SPACE, Conditional
+from .ctgan import SPACE, Conditional, Dropout
 
 
 @generator("tt-gan", neural_traits(40, **SPACE, layers=Span(1, 4), token_dim=[16, 32, 64]))
@@ -26,9 +26,14 @@ from .ctgan import SPACE, Conditional
 class TTGAN(Conditional):
     """A conditional GAN with attention between columns. The sizes apply to that form alone."""
 
-    usual_budget: ClassVar[dict[str, int]] = {"updates": 1000}
+    usual_budget: ClassVar[dict[str, int]] = {"updates": 2000}
 
-    batch_size: PositiveInt = 250
+    batch_size: PositiveInt = 128
+    generator_lr: PositiveFloat = 1e-3
+    discriminator_lr: PositiveFloat = 1e-3
+    averaging: Averaging = 0.99
+    discriminator_dropout: Dropout = 0.0
+    pac: PositiveInt = 1
     raw_frequencies: bool = True
     attention: Literal["columns", "rows"] = "columns"
     token_dim: PositiveInt = 32

@@ -5,7 +5,8 @@ Each has its own noise and its own critic, so as published no number can relate 
 training, and the output has none; `impute: false` models them instead.
 
 The paper leaves much open. Here a step is a column, with fresh noise and a head of its own, and
-numbers are on a uniform quantile scale.
+the generator's weights are averaged. Numbers are normal scores: behind a sigmoid, on a uniform
+scale, they would lose their tails.
 """
 
 from __future__ import annotations
@@ -14,12 +15,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from ...data import Column, Floats, Kind, Schema
 from ..contract import Span, generator
 from . import _core as core
-from .adversarial import Adversarial, Network
+from .adversarial import Adversarial, Averaging, Network
 from .base import neural_traits
 from .coders import Coder, Quantiles
 from .imputer import impute
@@ -46,10 +47,13 @@ class WLSTMGAN(Adversarial):
     `lstm_layers` counts as 1 where it is 0, which the paper's search allows.
     """
 
-    usual_budget: ClassVar[dict[str, int]] = {"updates": 1000}
+    usual_budget: ClassVar[dict[str, int]] = {"updates": 1500}
 
     batch_size: PositiveInt = 256
+    generator_lr: PositiveFloat = 1e-3
+    discriminator_lr: PositiveFloat = 1e-3
     discriminator_steps: PositiveInt = 5
+    averaging: Averaging = 0.99
     embedding_dim: PositiveInt = 32
     lstm_layers: NonNegativeInt = 1
     lstm_units: PositiveInt = 128
@@ -63,10 +67,10 @@ class WLSTMGAN(Adversarial):
         return impute(values, schema, training, self.updates) if self.impute else values
 
     def coder(self, column: Column, observed: Floats, rng: np.random.Generator) -> Coder:
-        return Quantiles(observed, column.kind is Kind.CONTINUOUS)
+        return Quantiles(observed, column.kind is Kind.CONTINUOUS, normal=True)
 
     def scalars(self, outputs: core.Tensor) -> core.Tensor:
-        return outputs.sigmoid()
+        return outputs
 
     def _blocks(self) -> list[list[int]]:
         """For each LSTM, the widths of its columns."""

@@ -25,13 +25,16 @@ class Average:
     def judge(self, loss: Callable[[], Tensor]) -> None:
         """Keep the average if, with it in the network, `loss` is the least so far."""
         own = [tensor.clone() for tensor in self._live]
-        self._load(self._average)
+        self.adopt()
         with torch.no_grad():
             value = loss()
         self._load(own)
         for best, average in zip(self._best, self._average, strict=True):
             best.copy_(average.where(value < self._least, best))
         self._least = self._least.fmin(value)
+
+    def adopt(self) -> None:
+        self._load(self._average)
 
     def adopt_best(self) -> None:
         self._load(self._best)
