@@ -13,6 +13,8 @@ import numpy as np
 from synthgrid.data import load_dataset
 
 SYNTHGRID = Path(sys.executable).with_name("synthgrid")
+ADULT = {"use": "adult", **({"path": os.environ["ADULT"]} if "ADULT" in os.environ else {})}
+"""Downloaded, or read from the file that the variable ADULT names."""
 
 
 def seconds(work, repeats=1):
@@ -51,9 +53,7 @@ def run_grid(**spec):
 
 
 def adult():
-    """Downloaded, or read from the file that the variable ADULT names."""
-    copy = {"path": os.environ["ADULT"]} if "ADULT" in os.environ else {}
-    return load_dataset({"use": "adult", **copy})
+    return load_dataset(ADULT)
 
 
 def tables():

@@ -29,8 +29,9 @@ class TTGAN(Conditional):
     usual_budget: ClassVar[dict[str, int]] = {"updates": 2000}
 
     batch_size: PositiveInt = 128
-    generator_lr: PositiveFloat = 1e-3
+    generator_lr: PositiveFloat = 5e-4
     discriminator_lr: PositiveFloat = 1e-3
+    discriminator_steps: PositiveInt = 3
     averaging: Averaging = 0.99
     discriminator_dropout: Dropout = 0.0
     pac: PositiveInt = 1

@@ -40,17 +40,20 @@ class _Linear(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (weight, *parts), slope = context.saved_tensors, _array(gradient)
-        shapes = [weight.shape, (), *(part.shape for part in parts)]
-        by_weight, by_bias, *by_parts = (
-            weight.new_empty(shape) if needed else None
-            for shape, needed in zip(shapes, context.needs_input_grad, strict=True)
-        )
-        for (x, rows), by_part in zip(_pieces(parts), by_parts, strict=True):
-            if by_weight is not None:
+        of_weight, of_bias, *of_parts = context.needs_input_grad
+        by_weight = weight.new_empty(weight.shape) if of_weight else None
+        if of_weight and len(parts) == 1 and not weight.is_contiguous():
+            # Laid out as the weight is, or adding it to the weight's other gradients would be slow.
+            by_weight, of_weight = by_weight.view(weight.T.shape).T, False
+            _multiply(slope.T, _array(parts[0]), by_weight.numpy().T)
+        by_parts = []
+        for (x, rows), needed in zip(_pieces(parts), of_parts, strict=True):
+            if of_weight:
                 _multiply(x.T, slope, by_weight.numpy()[rows])
-            if by_part is not None:
-                _multiply(slope, _array(weight)[rows].T, by_part.numpy())
-        return by_weight, None if by_bias is None else gradient.sum(0), *by_parts
+            by_parts.append(weight.new_empty(x.shape) if needed else None)
+            if needed:
+                _multiply(slope, _array(weight)[rows].T, by_parts[-1].numpy())
+        return by_weight, gradient.sum(0) if of_bias else None, *by_parts
 
 
 def _array(x: Tensor) -> Any:
@@ -74,7 +77,7 @@ def _multiply(a: Any, b: Any, out: Any, start: Any = None) -> Any:
 
 @contextmanager
 def tuned_process() -> Iterator[None]:
-    """Two settings, outside torch, that would each slow training by a third or more."""
+    """Settings that make training fast on a CPU and repeatable on a GPU."""
     # glibc hands freed blocks back to the kernel unless it has seen a larger one freed (see
     # mallopt(3)), and then every update faults its memory in again.
     np.empty(30 * 2**20, np.uint8)
@@ -82,7 +85,7 @@ def tuned_process() -> Iterator[None]:
     flushing = bool(np.float32(1e-30) * np.float32(1e-10) == 0)
     torch.set_flush_denormal(True)
     try:
-        with torch.enable_grad():
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
             yield
     finally:
         torch.set_flush_denormal(flushing)

@@ -106,15 +106,13 @@ def multiply(a: Matrix, b: Matrix, start: Matrix, out: Matrix) -> None:
                 panel = np.intp(panels.ctypes.data) + p * size * _BYTES, depth
                 height, width = min(ROWS, m - top), min(COLUMNS, n - left)
                 if height == ROWS and width == COLUMNS:
-                    _tile(
-                        rows, panel, (_place(start, first, left)[0], step), _place(out, top, left)
-                    )
+                    begin = _place(start, first, left)[0], step
+                    _tile(rows, panel, begin, _place(out, top, left))
                     continue
                 for i in range(np.uintp(height)):
+                    row = np.uintp(first) + i if step else np.uintp(0)
                     for j in range(np.uintp(width)):
-                        spare[i, j] = start[
-                            np.uintp(first) + i if step else np.uintp(0), np.uintp(left) + j
-                        ]
+                        spare[i, j] = start[row, np.uintp(left) + j]
                 _tile(rows, panel, _place(spare, 0, 0), _place(spare, 0, 0))
                 for i in range(np.uintp(height)):
                     for j in range(np.uintp(width)):
