@@ -4,6 +4,10 @@ As the paper describes, each column is a token and attention runs between column
 passes a whole batch as one sequence, so that its attention runs between rows; `attention: rows`
 gives that form. The paper's discretiser and converter are the wrapper `discretise`, and its fit for
 each class is `per-class`.
+
+The authors keep CTGAN's critic and test the best checkpoint of 2,000 epochs. With that critic a
+short fit learns few links, so ours has no packs or dropout and takes more steps. The generator's
+weights are averaged.
 """
 
 from __future__ import annotations
