@@ -37,6 +37,8 @@ class Roles:
     confounders: tuple[str, ...] = ()
     sensitive: tuple[str, ...] = ()
     target: str | None = None
+    visits: tuple[str, ...] = ()
+    """Where a patient's rows stand side by side, the columns that are missing if one is absent."""
 
     @property
     def arm(self) -> str | None:
@@ -226,6 +228,10 @@ class Schema:
     def position(self) -> dict[str, int]:
         """Where each modelled column stands in an encoded table."""
         return {column.name: j for j, column in enumerate(self.modelled)}
+
+    def is_label(self, column: Column) -> bool:
+        """Whether only its own values may be generated. A stratum's are labels, even if numbers."""
+        return column.discrete or column.name in self.roles.strata
 
     @property
     def names(self) -> list[str]:

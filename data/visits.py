@@ -89,4 +89,5 @@ class VisitLayout:
         }
         target = names[roles.target][-1] if roles.target else None
         ordered = tuple(columns[cell] for cell in sorted(columns))
-        return Schema(ordered, replace(roles, target=target, **expanded))
+        visits = tuple(names[self.rows.columns[self.visit].name])
+        return Schema(ordered, replace(roles, target=target, visits=visits, **expanded))

@@ -29,7 +29,7 @@ class FlatTable:
             distinct = np.unique(values[:, j])
             if len(distinct) == 1:
                 self._constants[j] = distinct[0]
-            elif column.discrete or column.name in schema.roles.strata or len(distinct) <= few:
+            elif schema.is_label(column) or len(distinct) <= few:
                 self._levels[j], self._label_of[j] = distinct, len(self.sizes)
                 self.sizes.append(len(distinct))
             else:

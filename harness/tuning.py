@@ -29,6 +29,7 @@ VALIDATION_SHARE = 0.25
 FEWEST_PATIENTS = 40
 MAX_TRIALS = 10_000
 _SECONDS_TO_LOAD = 120
+_DIED = "its process crashed, or hung past limits.timeout"
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,13 @@ def tune(
             "no generator has anything to tune. Add one with a declared space, such as `ctgan`, "
             "or take parameters out of its `params`."
         )
-    datasets = [_never_tested(grid, dataset, metric) for dataset in grid.datasets]
+    untested = {dataset.name: _never_tested(grid, dataset, metric) for dataset in grid.datasets}
+    datasets = [dataset for dataset in untested.values() if dataset]
+    if not datasets:
+        raise InputError(
+            f"tuning needs {FEWEST_PATIENTS} patients that no cell of the spec withholds for "
+            "testing, and no dataset has so many. Use fewer seeds or a lower r."
+        )
     rows, entries = [], []
     with connected(address, workers, any(search.recipe.traits.gpu for search in searches)):
         from .ray_backend.search import Budget, random_search  # Only now is it safe to import Ray.
@@ -100,7 +107,7 @@ def tune(
             evaluate = partial(_evaluate, search.recipe, datasets, metric, parsed.limits, seed)
             tell = partial(_tell, name, trials) if progress else lambda done: None
             own = [
-                {"generator": name, "params": point, **(outcome or _failed("its process died"))}
+                {"generator": name, "params": point, **(outcome or _failed(_DIED))}
                 for point, outcome in random_search(
                     evaluate, search.space, search.defaults, gpu, budget, tell
                 )
@@ -115,6 +122,8 @@ def tune(
         f"Tuned for {metric}: {trials} trials each, of {updates:,} updates unless an entry says "
         f"otherwise, on the patients that no cell tests ({patients}); a quarter validates."
     )
+    if unused := [name for name, dataset in untested.items() if not dataset]:
+        words += f" Left out, with under {FEWEST_PATIENTS} such patients: {', '.join(unused)}."
     return Tuned(entries, pd.DataFrame(rows), words)
 
 
@@ -127,17 +136,19 @@ class _Search:
 
     @classmethod
     def of(cls, entry: GeneratorEntry, folder: Path, updates: int) -> "_Search":
-        if entry.sweep:
-            raise InputError(f"generator '{entry.label}' has a `sweep`. Take it out to tune it.")
         recipe = next(generator_recipes(entry, folder))
         if entry.label in CONTROLS or not recipe.traits.space:
             return cls(entry, recipe, {}, {})
+        if entry.sweep:
+            raise InputError(f"generator '{entry.label}' has a `sweep`. Take it out to tune it.")
         accepted = inspect.signature(recipe.cls).parameters
         if "updates" in accepted and not {"epochs", "updates"} & {*entry.params}:
             entry = entry.model_copy(update={"params": {**entry.params, "updates": updates}})
             recipe = next(generator_recipes(entry, folder))
-        space = {k: v for k, v in recipe.traits.space.items() if k not in entry.params}
-        defaults = {k: p.default for k, p in accepted.items() if p.default is not p.empty}
+        with located(f"generator '{entry.label}'"):
+            declared = recipe.traits.space.items()
+            space = {k: _checked(k, v) for k, v in declared if k not in entry.params}
+        defaults = {k: _plain(p.default) for k, p in accepted.items() if p.default is not p.empty}
         return cls(entry, recipe, space, {k: v for k, v in defaults.items() if k in space})
 
     def entry_with(self, point: dict[str, Any]) -> dict[str, Any]:
@@ -151,7 +162,27 @@ class _Search:
         return found | ({"wrap": wrap} if wrap else {})
 
 
-def _never_tested(grid: Grid, dataset: Dataset, metric: str) -> Dataset:
+def _checked(name: str, values: Span | list[Any]) -> Span | list[Any]:
+    if isinstance(values, Span):
+        if (0 if values.log else -np.inf) < values.low < values.high < np.inf:
+            return Span(_plain(values.low), _plain(values.high), values.log)
+    elif isinstance(values, list | tuple | range | np.ndarray) and len(values):
+        return [*map(_plain, values)]
+    raise InputError(
+        f"the space of `{name}` must be a list of choices, or a Span from a lower number to a "
+        "higher one, both above 0 if it is logarithmic."
+    )
+
+
+def _plain(value: Any) -> Any:
+    """As YAML can hold it."""
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)] if isinstance(value, list) else (*map(_plain, value),)
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _never_tested(grid: Grid, dataset: Dataset, metric: str) -> Dataset | None:
+    """None if too few patients are left."""
     splits = {
         (grid.tasks[series.task.name].withholding(dataset), r)
         for series in grid.series
@@ -164,11 +195,7 @@ def _never_tested(grid: Grid, dataset: Dataset, metric: str) -> Dataset:
             for withhold, r in splits:
                 kept &= ~withhold(dataset, r, seed)
             if kept.sum() < FEWEST_PATIENTS:
-                raise InputError(
-                    f"tuning needs {FEWEST_PATIENTS} patients that no cell of the spec withholds "
-                    "for testing, and fewer are left. Use fewer seeds or a lower r, or tune on "
-                    "another dataset."
-                )
+                return None
         dataset = dataset.among(kept)
         Validation(metric).check(dataset, [VALIDATION_SHARE])
     return dataset

@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -143,7 +144,7 @@ class Worker:
 
     def _failure(self, error: BaseException) -> Failure:
         # torch and the operating system report a refused allocation in their own ways.
-        if "CUDA out of memory" in str(error):
+        if re.search("CUDA (error: )?out of memory|CU[A-Z]+_STATUS_ALLOC_FAILED", str(error)):
             return Failure(Status.OUT_OF_MEMORY, "the GPU ran out of memory")
         if isinstance(error, MemoryError) or "allocate memory" in str(error):
             limit = self._orders.limits.memory_gb

@@ -87,6 +87,16 @@ def test_takes_a_column_of_a_thousand_levels(name):
 
 
 @every_neural
+@pytest.mark.parametrize("unit", [2.0**-600, 2.0**600])
+def test_the_unit_of_a_column_changes_nothing(name, unit):
+    samples = []
+    for u in (1, unit):
+        schema = Schema.infer(curved(60) * u, dict.fromkeys("xy", "continuous"))
+        samples.append(fitted(name, curved(60) * u, schema).sample(50, 0) / u)
+    pd.testing.assert_frame_equal(*samples, atol=1e-3)
+
+
+@every_neural
 def test_a_fitted_network_can_be_stored_and_holds_no_optimiser_or_rows(name):
     small, large = (fitted(name, trial(n)[["site", "died"]]) for n in (100, 20_000))
     stored = pickle.dumps(large)

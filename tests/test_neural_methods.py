@@ -9,12 +9,13 @@ from scipy import stats
 from torch.testing import assert_close
 
 from synthgrid import InputError
-from synthgrid.data import Roles, Schema
+from synthgrid.data import Roles, Schema, load_dataset
 from synthgrid.generators import Context, create
 from synthgrid.generators.neural import _core as core
 from synthgrid.generators.neural.copula_gan import BetaScores
 from synthgrid.generators.neural.ctgan import Residual
 from synthgrid.generators.neural.imputer import impute
+from synthgrid.tasks import Split
 
 SMALL = {"generator_dim": (64, 64), "discriminator_dim": (64, 64), "embedding_dim": 16}
 BRISK = {"generator_lr": 2e-3, "discriminator_lr": 2e-3, "batch_size": 100}
@@ -225,6 +226,15 @@ def test_the_imputer_beats_the_mean_and_changes_only_gaps(rng):
     for filling in (True, False):
         sample = fitted("wlstm-gan", frame, impute=filling).sample(200, 0)
         assert sample.notna().all().all() == filling
+
+
+def test_the_imputer_invents_no_visit(rng):
+    frame = pd.DataFrame({"id": np.arange(240) // 3, "week": np.arange(240) % 3})
+    frame = frame.assign(arm=frame["id"] % 2, y=rng.normal(size=240)).query("week <= id % 3")
+    card = {"name": "visits", "data": frame, "id": "id", "visit": "week", "arm": "arm"}
+    split = Split(load_dataset(card), np.zeros(80, bool))
+    filled = impute(split.values, split.schema, core.Training(0, Context()), 2)
+    assert len(split.rows(filled)[0]) == len(frame)
 
 
 @pytest.mark.parametrize("attention", ["columns", "rows"])

@@ -17,7 +17,7 @@ import pytest
 from helpers import ROLES, trial, untimed, write_spec
 
 import synthgrid
-from synthgrid.harness.ray_backend.start import _private_folder, embedded
+from synthgrid.harness.ray_backend.start import embedded, private_folder
 
 FAULTY = Path(__file__).with_name("faulty.py")
 COMMAND = [sys.executable, "-m", "synthgrid"]
@@ -176,6 +176,6 @@ def test_the_folder_of_a_run_that_nothing_cleaned_up_goes_at_the_next_start():
         live = Path(cluster.address_info["session_dir"]).parents[1]
         stale = Path(tempfile.mkdtemp(prefix="synthgrid-", dir=live.parent))
         (stale / "r").mkdir()
-        with _private_folder():
+        with private_folder():
             assert live.exists()
             assert not stale.exists()

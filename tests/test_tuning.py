@@ -1,9 +1,11 @@
 """Searching a generator's space, on a real Ray."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cohort, write_spec
+from helpers import Resampling, cohort, write_spec
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
@@ -76,12 +78,42 @@ def test_the_command_prints_entries_that_run_and_gives_all_one_budget(tmp_path):
     assert (status.done, status.failed) == (4, 0)
 
 
+def test_any_choices_can_be_searched_and_a_dead_trial_or_a_small_table_costs_only_itself(capfd):
+    class Sized:
+        traits = Traits(space={"dims": [(1, 2), (3, 4)], "rate": list(np.logspace(-3, -1, 3))})
+
+        def __init__(self, dims=(5, 6), rate=0.5):
+            self.dims = dims
+
+        def fit(self, data, schema, seed):
+            if self.dims == (5, 6):
+                os._exit(1)
+            self.data = data
+
+        def sample(self, n, seed):
+            return self.data.sample(n, replace=True, random_state=seed)
+
+    given = spec(Sized)
+    given["datasets"].append({"name": "tiny", "data": cohort(50), "target": "died"})
+    tuned = synthgrid.tune(given, metric="hellinger", trials=3, progress=False)
+    assert tuned.trials["reason"].str.contains("crashed").tolist() == [True, False, False]
+    (entry,) = YAML(typ="safe").load(tuned.as_yaml())["generators"]
+    assert entry["params"]["dims"] in ([1, 2], [3, 4])
+    assert "such patients: tiny" in tuned.as_yaml()
+    assert "Traceback" not in capfd.readouterr().err
+
+
+class Unbounded(Resampling):
+    traits = Traits(space={"change": Span(0.0, 1.0, log=True)})
+
+
 @pytest.mark.parametrize(
     ("given", "options", "message"),
     [
         (spec("bootstrap"), {}, "no generator has anything to tune"),
         (spec("ctgan"), {"metric": "detection"}, "Did you mean 'detection_auc'"),
         (spec("ctgan"), {"trials": 0}, "1 to 10,000 trials"),
+        (spec(Unbounded), {}, "above 0 if it is logarithmic"),
         (spec("ctgan", seeds=30), {}, "Use fewer seeds"),
         (spec({"use": "ctgan", "sweep": {"pac": [1, 2]}}), {}, "has a `sweep`"),
     ],

@@ -6,7 +6,7 @@ import pytest
 from helpers import Resampling, awkward, cohort
 
 from synthgrid import InputError
-from synthgrid.data import Kind, Roles, Schema
+from synthgrid.data import Kind, Roles, Schema, SynthgridError
 from synthgrid.generators import WRAPPERS, Context, create, wrap
 
 
@@ -65,6 +65,28 @@ def test_per_class_keeps_the_targets_links_and_its_prevalence(balanced, prevalen
     assert sample["died"].mean() == pytest.approx(prevalence, abs=0.015)
     assert sample["died"].head(500).mean() == pytest.approx(prevalence, abs=0.06)
     assert sample.groupby("died")["x"].mean().tolist() == pytest.approx([0, 5], abs=0.3)
+
+
+def test_a_class_of_one_patient_is_not_given_back():
+    frame = cohort(60)[["marker", "age", "dose", "died"]].astype({"died": float})
+    frame.loc[0, "died"] = np.nan
+    sample = fit(wrap(create("independent"), "per-class", balanced=True), frame).sample(600, 0)
+    assert sample["died"].isna().any()
+    assert len(sample.merge(frame.head(1))) == 0
+
+
+@pytest.mark.parametrize("converter", ["boosting", "lightgbm"])
+def test_a_table_too_small_for_the_converter_keeps_its_bins(converter):
+    frame = cohort(36)[["marker", "died"]]
+    sample = fit(wrap(create("bootstrap"), "discretise", converter=converter), frame).sample(999, 0)
+    assert sample["marker"].std() > 0.85 * frame["marker"].std()
+
+
+@pytest.mark.parametrize("name", WRAPPERS.all())
+def test_an_unknown_level_is_not_passed_off_as_a_gap(name):
+    generator = fit(wrap(Resampling(lambda rows: rows.assign(site="Atlantis")), name), cohort())
+    with pytest.raises(SynthgridError, match="a level that column 'site' does not have"):
+        generator.sample(10, 0)
 
 
 def test_per_class_shares_out_the_progress():

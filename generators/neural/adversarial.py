@@ -50,6 +50,7 @@ class Adversarial(Neural):
 
     betas: ClassVar[tuple[float, float]] = (0.5, 0.9)
     eps: ClassVar[float] = 1e-8
+    normalises_batches: ClassVar[bool] = False
 
     generator_lr: PositiveFloat = 2e-4
     generator_decay: NonNegativeFloat = 0.0
@@ -98,9 +99,10 @@ class Adversarial(Neural):
         self.play(game, self.budget(len(rows) // self.batch_size))
         if game.average:
             game.average.adopt()
-        with core.untracked():  # Batch normalisation takes its statistics from this batch.
-            asked = game.conditions.draw(2 * ROWS_A_PASS, training.noise)
-            self._network(game.conditions.one_hot(asked), training.noise)
+        if self.normalises_batches:
+            with core.untracked():  # This batch fixes the statistics.
+                asked = game.conditions.draw(2 * ROWS_A_PASS, training.noise)
+                self._network(game.conditions.one_hot(asked), training.noise)
 
     def generate(self, n: int, noise: core.Noise, wanted: Sequence[int]) -> core.Tensor:
         conditions = self._conditions

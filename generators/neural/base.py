@@ -19,6 +19,7 @@ from .coders import Coder, Modes
 from .encoding import Encoding
 
 ROWS_A_PASS = 2048
+_PAIRS_A_PASS = 2**22
 RAREST_CONDITION = 0.001
 GPU_SHARE = 0.125
 """A fit's small kernels leave most of a GPU idle, so eight fits share one."""
@@ -94,13 +95,16 @@ class Neural(ABC):
         wanted = [int(self._layout.starts[label]) + level for label, level in codes]
         noise, found, drawn = core.Noise(seed, self._device), 0, 0
         parts: list[tuple[Floats, Ints]] = []
+        # Attention takes memory for each pair of columns in each row.
+        columns = max(self._layout.scalars + len(self._layout.groups), 1)
+        most = min(max(_PAIRS_A_PASS // columns**2, self.batch_size, 16), ROWS_A_PASS)
         while found < n or not parts:
-            if drawn * RAREST_CONDITION > found + 100:
+            if codes and drawn * RAREST_CONDITION > found + 100:
                 raise SynthgridError(
                     f"only {found} of {drawn} rows met the condition. "
                     "Train the generator longer, or ask for commoner levels"
                 )
-            size = ROWS_A_PASS if codes else int(np.clip(n - found, 16, ROWS_A_PASS))
+            size = most if codes else int(np.clip(n - found, 16, most))
             numbers, labels = self._encoding.decode(self._output(size, noise, wanted))
             keep = np.ones(size, dtype=bool)
             for label, level in codes:
@@ -114,7 +118,7 @@ class Neural(ABC):
     def _output(self, n: int, noise: core.Noise, wanted: Sequence[int]) -> Floats:
         if self._table.empty:
             return np.empty((n, 0))
-        with core.untracked():
+        with core.tuned_process(), core.untracked():
             output: Floats = self.generate(n, noise, wanted).cpu().numpy()
         if not np.isfinite(output).all():
             raise SynthgridError(

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...data import Floats, Ints
 from ..margin import Margin
+from ..scaling import Scaling
 from .mixture import fit_mixture
 
 DEVIATIONS = 4
@@ -63,12 +64,12 @@ class Modes:
 
     def __init__(self, x: Floats, rng: np.random.Generator) -> None:
         # Standardised, since the mixture's floor on variances would swamp a column of tiny values.
-        self._centre, self._scale = x.mean(), x.std() or 1.0
-        self._mixture = fit_mixture((x - self._centre) / self._scale, rng)
+        self._scaling = Scaling.of(x)
+        self._mixture = fit_mixture(self._scaling.standardised(x), rng)
         self.modes = len(self._mixture.means)
 
     def encode(self, x: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        mixture, x = self._mixture, (x - self._centre) / self._scale
+        mixture, x = self._mixture, self._scaling.standardised(x)
         modes, left = np.zeros(len(x), np.intp), rng.random(len(x))
         for chances in mixture.posterior(x)[:-1]:
             left -= chances
@@ -79,4 +80,4 @@ class Modes:
     def decode(self, scalars: Floats, modes: Ints | None) -> Floats:
         mixture = self._mixture
         x = np.clip(scalars, -1, 1) * DEVIATIONS * mixture.deviations[modes] + mixture.means[modes]
-        return np.asarray(x * self._scale + self._centre)
+        return self._scaling.restored(x)

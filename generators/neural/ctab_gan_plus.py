@@ -20,6 +20,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from ...data import Column, Floats, Ints, Schema
 from ...data.errors import InputError, suggest
 from ..contract import Span, generator
+from ..scaling import Scaling
 from . import _core as core
 from .adversarial import RATES, Adversarial, Game, Network
 from .base import neural_traits
@@ -139,9 +140,11 @@ class Mixed:
         self._spikes = values[(counts >= SPIKE_SHARE * len(x)) & (counts > 1)]
         rest = x[~np.isin(x, self._spikes)]
         self._origin = None
-        if len(rest) and np.mean((rest - rest.mean()) ** 3) > LONG_TAIL_SKEW * rest.std() ** 3:
-            # Any long tail, at any scale and sign, then starts a little above 0.
-            self._origin = rest.min() - rest.std() / 10
+        if len(rest):
+            scaling = Scaling.of(rest)
+            if np.mean(scaling.standardised(rest) ** 3) > LONG_TAIL_SKEW:
+                # Any long tail, at any scale and sign, then starts a little above 0.
+                self._origin = rest.min() - scaling.deviation / 10
         self._rest = Modes(self._shortened(rest), rng) if len(rest) else None
         self.modes = len(self._spikes) + (self._rest.modes if self._rest else 0)
 

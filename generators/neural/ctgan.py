@@ -64,6 +64,8 @@ class Conditional(Adversarial):
 class CTGAN(Conditional):
     """The conditional tabular GAN, with the ctgan package's defaults."""
 
+    normalises_batches: ClassVar[bool] = True
+
     generator_dim: tuple[PositiveInt, ...] = (256, 256)
 
     def network(self, weights: core.Weights, condition_width: int) -> Network:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...data import Floats, Ints, Schema
+from ..scaling import Scaling
 from . import _core as core
 
 UNITS, BATCH, UPDATES, HIDDEN_SHARE = 64, 128, 600, 0.2
@@ -20,18 +21,23 @@ def impute(values: Floats, schema: Schema, training: core.Training, most: int | 
     values, numeric = values.copy(order="F"), []
     for j, (column, x) in enumerate(zip(schema.modelled, values.T, strict=True)):
         seen, counts = np.unique(x[~np.isnan(x)], return_counts=True)
-        if not column.discrete and column.name not in schema.roles.strata and len(seen) > 2:
+        if column.name in schema.roles.visits:  # To fill it would be to invent a visit.
+            continue
+        if not schema.is_label(column) and len(seen) > 2:
             numeric.append(j)
         elif len(seen):
             x[np.isnan(x)] = seen[counts.argmax()]
     numbers = values[:, numeric]
     gappy = np.flatnonzero(np.isnan(numbers).any(axis=1))
     if len(gappy):
-        mean, deviation = np.nanmean(numbers, axis=0), np.nanstd(numbers, axis=0)
-        updates = min(UPDATES, most or UPDATES)
-        guesses = _guesses((numbers - mean) / deviation, gappy, training, updates)
-        own = numbers[gappy]
-        values[gappy[:, None], numeric] = np.where(np.isnan(own), guesses * deviation + mean, own)
+        scalings = [Scaling.of(x[~np.isnan(x)]) for x in numbers.T]
+        scaled = np.column_stack([*map(Scaling.standardised, scalings, numbers.T)])
+        guesses = _guesses(scaled, gappy, training, min(UPDATES, most or UPDATES))
+        guesses, own = (
+            np.column_stack([*map(Scaling.restored, scalings, guesses.T)]),
+            numbers[gappy],
+        )
+        values[gappy[:, None], numeric] = np.where(np.isnan(own), guesses, own)
     return schema.snapped(values)
 
 

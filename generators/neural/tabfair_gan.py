@@ -78,8 +78,9 @@ class TabFairGAN(Adversarial):
         found = self._table.label(name)
         if found is None or np.sum(~np.isnan(found[1])) != 2:
             raise InputError(
-                f"the fairness phase needs a `{role}` column with two values. "
-                "Give the dataset one, or set `fairness` to 0."
+                f"the fairness phase needs a `{role}` column with two values in the rows "
+                "that it trains on. Give the dataset one, do not split by it with `per-class`, "
+                "or set `fairness` to 0."
             )
         start = self._layout.run(found[0]).start
         return slice(start, start + 2)

@@ -7,16 +7,17 @@ No noise is added, so the spread shrinks, and the target is written into the oth
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from ...data import Column, Floats, Kind, Schema
-from ...data.learners import LEARNERS, LearnerName
+from ...data.learners import LEARNERS, Learner, LearnerName
 from ..contract import Context, fit_in, report_of
-from .wrapper import Wrapper, wrapper
+from ..scaling import Scaling
+from .wrapper import Wrapper, encoded_sample, wrapper
 
 
 @wrapper("discretise")
@@ -41,23 +42,26 @@ class Discretise(Wrapper):
         values = schema.encode(data)
         binned, columns = values.copy(order="F"), {c.name: c for c in schema.columns}
         self._schema, self._kept = schema, {}
-        converted = []
+        converted = {}
         for j, (column, x) in enumerate(zip(schema.modelled, binned.T, strict=True)):
             seen = ~np.isnan(x)
-            if column.discrete or column.name in schema.roles.strata or not seen.any():
+            if schema.is_label(column) or not seen.any():
                 continue
             levels, codes = np.unique(x[seen], return_inverse=True)
             if len(levels) <= self.bins:
                 self._kept[j] = levels
             else:
                 levels, codes = np.unique(self._cut(x[seen]), return_inverse=True)
-                converted.append(j)
+                converted[j] = seen
             x[seen], names = codes, tuple(range(len(levels)))
             columns[column.name] = Column(
                 column.name, Kind.CATEGORICAL, "category", names, nullable=column.nullable
             )
         self._binned = replace(schema, columns=tuple(columns.values()))
-        self._converters = {j: self._converter(binned, values[:, j], seed) for j in converted}
+        self._converters = {
+            j: Converter(LEARNERS[self.converter], binned[seen], j, values[seen, j], seed)
+            for j, seen in converted.items()
+        }
         fit_in(context or Context(), self.inner, self._binned.decode(binned), self._binned, seed)
 
     def _cut(self, x: Floats) -> Floats:
@@ -65,38 +69,44 @@ class Discretise(Wrapper):
 
         cutter = KBinsDiscretizer(self.bins, encode="ordinal", strategy="kmeans", subsample=None)
         with warnings.catch_warnings(action="ignore"):  # Of bins that it found empty, and dropped.
-            return np.asarray(cutter.fit_transform(_standardised(x)[:, None])[:, 0])
-
-    def _converter(self, binned: Floats, y: Floats, seed: int) -> tuple[Any, float, float]:
-        learner, seen = LEARNERS[self.converter], ~np.isnan(y)
-        settings = {**learner.settings, "random_state": seed}
-        if "max_features" in settings:  # A split must always be free to use the column's own bin.
-            settings["max_features"] = 1.0
-        model = learner.make(learner.regressor, settings)
-        with warnings.catch_warnings(action="ignore"):
-            model.fit(_gaps_first(binned[seen]), _standardised(y[seen]))
-        return model, y[seen].mean(), y[seen].std()
+            return np.asarray(cutter.fit_transform(Scaling.of(x).standardised(x)[:, None])[:, 0])
 
     def sample(self, n: int, seed: int) -> pd.DataFrame:
-        sample = self.inner.sample(n, seed)
-        binned = self._binned.encode(sample)
-        values, features = binned.copy(order="F"), _gaps_first(binned)
+        binned = encoded_sample(self.inner, self._binned, n, seed)
+        values = binned.copy(order="F")
         for j, levels in self._kept.items():
             codes = np.fmin(binned[:, j], len(levels)).astype(np.intp)
             values[:, j] = np.append(levels, np.nan)[codes]
-        for j, (model, mean, deviation) in self._converters.items():
+        for j, convert in self._converters.items():
             if (seen := ~np.isnan(binned[:, j])).any():
-                with warnings.catch_warnings(action="ignore"):
-                    values[seen, j] = model.predict(features[seen]).astype(float) * deviation + mean
+                values[seen, j] = convert(binned[seen])
         return self._schema.decode(self._schema.snapped(values))
 
     def report(self) -> dict[str, float]:
         return report_of(self.inner)
 
 
-def _standardised(x: Floats) -> Floats:
-    """The libraries work in single precision, in which the seconds of a date are lost."""
-    return np.asarray((x - x.mean()) / x.std())
+class Converter:
+    """From rows of bins to column `j`'s number: its bin's mean, plus a regressor's correction.
+
+    On its own, a regressor with 20 rows a leaf would lose a thin tail, or all of a small table.
+    """
+
+    def __init__(self, learner: Learner, binned: Floats, j: int, y: Floats, seed: int) -> None:
+        self._j, self._scaling = j, Scaling.of(y)
+        bins, y = binned[:, j].astype(np.intp), self._scaling.standardised(y)
+        self._means = np.bincount(bins, y) / np.bincount(bins)
+        settings = {**learner.settings, "random_state": seed % 2**31}
+        if "max_features" in settings:  # The library's default for a regressor.
+            settings["max_features"] = 1.0
+        self._model = learner.make(learner.regressor, settings)
+        with warnings.catch_warnings(action="ignore"):
+            self._model.fit(_gaps_first(binned), y - self._means[bins])
+
+    def __call__(self, binned: Floats) -> Floats:
+        with warnings.catch_warnings(action="ignore"):
+            corrections = self._model.predict(_gaps_first(binned))
+        return self._scaling.restored(self._means[binned[:, self._j].astype(np.intp)] + corrections)
 
 
 def _gaps_first(binned: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """One fit for each class, as the code of Kang, Ko and Ryu (2024) does for TT-GAN.
 
 That code also draws the classes equally often, which erases their prevalence. Here that takes
-`balanced`.
+`balanced`. A class of a few rows joins the largest, since a fit of its own would give its patients
+back unchanged.
 """
 
 import copy
@@ -16,9 +17,10 @@ from ...data.errors import suggest
 from ...data.settings import Several
 from ..classes import class_columns, classes_of, members
 from ..contract import Context, fit_in, report_of
-from .wrapper import Wrapper, wrapper
+from .wrapper import Wrapper, encoded_sample, wrapper
 
 MOST_CLASSES = 100
+FEWEST_ROWS = 10
 
 
 @wrapper("per-class")
@@ -33,12 +35,15 @@ class PerClass(Wrapper):
         self, data: pd.DataFrame, schema: Schema, seed: int, context: Context | None = None
     ) -> None:
         context, values = context or Context(), schema.encode(data)
-        parts = members(classes_of(schema, values, self._columns(schema)))
-        if len(parts) > MOST_CLASSES:
+        classes = classes_of(schema, values, self._columns(schema))
+        counts = np.bincount(classes)
+        if len(counts) > MOST_CLASSES:
             raise InputError(
-                f"per-class: there are {len(parts):,} classes; the limit is {MOST_CLASSES}. "
+                f"per-class: there are {len(counts):,} classes; the limit is {MOST_CLASSES}. "
                 "Name coarser columns in `by`."
             )
+        classes[counts[classes] < FEWEST_ROWS] = counts.argmax()
+        parts = [rows for rows in members(classes) if len(rows)]
         sizes = np.array([1 if self.balanced else len(rows) for rows in parts])
         self._schema, self._shares, self._fits = schema, sizes / sizes.sum(), []
         seeds = np.random.default_rng(seed).integers(2**31, size=len(parts)).tolist()
@@ -66,7 +71,7 @@ class PerClass(Wrapper):
         rng = np.random.default_rng(seed)
         counts = rng.multinomial(n, self._shares).tolist()
         parts = [np.empty((0, len(self._schema.modelled)))] + [
-            self._schema.encode(fit.sample(count, int(rng.integers(2**31))))
+            encoded_sample(fit, self._schema, count, int(rng.integers(2**31)))
             for fit, count in zip(self._fits, counts, strict=True)
             if count
         ]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import pandas as pd
 
-from ...data import Schema
+from ...data import Floats, Schema, SynthgridError
 from ...data.registry import Registry
 from ...data.settings import construct
 from ..contract import Context, Generator
@@ -37,6 +37,17 @@ class Wrapper(ABC):
 
     @abstractmethod
     def sample(self, n: int, seed: int) -> pd.DataFrame: ...
+
+
+def encoded_sample(inner: Generator, schema: Schema, n: int, seed: int) -> Floats:
+    """An unknown level is an error, since decoding would pass it off as a gap."""
+    values = schema.encode(inner.sample(n, seed))
+    for column, codes in zip(schema.modelled, values.T, strict=True):
+        if column.discrete and (codes >= len(column.levels)).any():
+            raise SynthgridError(
+                f"the wrapped generator gave a level that column '{column.name}' does not have"
+            )
+    return values
 
 
 WRAPPERS: Registry[type[Wrapper]] = Registry("wrapper", __package__)

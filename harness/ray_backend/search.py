@@ -2,10 +2,10 @@
 
 import faulthandler
 import itertools
+import logging
 import os
-import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -14,10 +14,14 @@ from ray.tune.search.basic_variant import BasicVariantGenerator
 
 from ...generators import Span
 from .scheduler import gpus_in_cluster
+from .start import private_folder
 
 Outcome = dict[str, Any]
 """What one trial gives, in plain types."""
 
+Space = Mapping[str, Span | list[Any]]
+
+_FIRST = "is the first trial"
 _ENVIRONMENT = {"TUNE_DISABLE_SIGINT_HANDLER": "1", "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}
 
 
@@ -31,18 +35,26 @@ class Budget(NamedTuple):
 
 def _domain(values: Span | list[Any]) -> Any:
     if not isinstance(values, Span):
-        return tune.choice(values)
+        return tune.choice(range(len(values)))  # Tune would take a tuple or a mapping apart.
     if isinstance(values.low, int) and isinstance(values.high, int):
         return (tune.lograndint if values.log else tune.randint)(values.low, values.high + 1)
     return (tune.loguniform if values.log else tune.uniform)(values.low, values.high)
 
 
+def _point(space: Space, first: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    drawn = {
+        name: config[name] if isinstance(values, Span) else values[config[name]]
+        for name, values in space.items()
+    }
+    return drawn | first if config[_FIRST] else drawn
+
+
 def _trial(
-    point: dict[str, Any], evaluate: Callable[..., Outcome], gpu: bool, seconds: float | None
+    config: dict[str, Any], evaluate: Callable[[dict[str, Any]], Outcome], seconds: float | None
 ) -> None:
     if seconds:  # A trial that hangs, even in compiled code, ends its process.
         faulthandler.dump_traceback_later(seconds, exit=True, file=2)
-    outcome = evaluate(point, gpu)
+    outcome = evaluate(config)
     faulthandler.cancel_dump_traceback_later()
     tune.report({"outcome": [outcome]})
 
@@ -57,9 +69,26 @@ class _Counter(tune.Callback):  # type: ignore[misc]
     on_trial_error = on_trial_complete
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """A dead trial is in the results, so Tune need not print its trace."""
+    logger = logging.getLogger("ray.tune")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with (
+            mock.patch.dict(os.environ, _ENVIRONMENT),
+            open(os.devnull, "w") as nowhere,
+            redirect_stdout(nowhere),
+        ):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
 def random_search(
     evaluate: Callable[[dict[str, Any], bool], Outcome],
-    space: Mapping[str, Span | list[Any]],
+    space: Space,
     first: dict[str, Any],
     gpu: float,
     budget: Budget,
@@ -67,27 +96,30 @@ def random_search(
 ) -> list[tuple[dict[str, Any], Outcome | None]]:
     """Each point tried, from `first` on, with its outcome; None if its process died."""
     gpu = gpu if gpus_in_cluster() else 0
-    trainable = tune.with_parameters(_trial, evaluate=evaluate, gpu=gpu > 0, seconds=budget.seconds)
-    searcher = BasicVariantGenerator(
-        [first], max_concurrent=budget.workers or 0, random_state=budget.seed
+    trainable = tune.with_parameters(
+        _trial,
+        evaluate=lambda config: evaluate(_point(space, first, config), gpu > 0),
+        seconds=budget.seconds,
     )
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        mock.patch.dict(os.environ, _ENVIRONMENT),
-        open(os.devnull, "w") as nowhere,
-        redirect_stdout(nowhere),
-    ):
+    domains = {name: _domain(values) for name, values in space.items()}
+    searcher = BasicVariantGenerator(
+        [{_FIRST: True}], max_concurrent=budget.workers or 0, random_state=budget.seed
+    )
+    with private_folder() as folder, _quiet():
         results = tune.Tuner(
             tune.with_resources(trainable, {"cpu": 1, "gpu": gpu}),
-            param_space={name: _domain(values) for name, values in space.items()},
+            param_space=domains | {_FIRST: tune.choice([False])},
             tune_config=tune.TuneConfig(
                 num_samples=budget.trials, search_alg=searcher, reuse_actors=True
             ),
             run_config=tune.RunConfig(
-                name="search", storage_path=folder, verbose=0, callbacks=[_Counter(finished)]
+                name="search", storage_path=str(folder), verbose=0, callbacks=[_Counter(finished)]
             ),
         ).fit()
         return [
-            (result.config, None if result.error else result.metrics["outcome"][0])
+            (
+                _point(space, first, result.config),
+                None if result.error else result.metrics["outcome"][0],
+            )
             for result in results
         ]

@@ -76,7 +76,7 @@ def embedded(workers: int | None = None, gpus: int = 0) -> Iterator[Any]:
         "RAY_ADDRESS": None,
         "RAY_REDIS_ADDRESS": None,
     }
-    with _private_folder() as folder, _ray(guards | WORKER_ENVIRONMENT) as ray:
+    with private_folder() as folder, _ray(guards | WORKER_ENVIRONMENT) as ray:
         # No setting stops the dashboard's process from probing for a cloud, so it never starts.
         # (None, None) is what Ray's own function returns when the dashboard is unavailable.
         with (
@@ -153,7 +153,7 @@ def _pass_on(notice: Mapping[str, Any], ignore_prefix: bool) -> None:
 
 
 @contextmanager
-def _private_folder() -> Iterator[Path]:
+def private_folder() -> Iterator[Path]:
     """A folder that only this user can enter. Those left by a power cut are removed first."""
     parent = Path(tempfile.gettempdir())
     if len(bytes(parent / f"{_PREFIX}12345678" / "r")) > _LONGEST_TEMP_DIR:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ _MOST_THREADS = 2
 
 def linear(parts: Sequence[Tensor], weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """The matrices `parts`, side by side, @ weight + bias. It can be differentiated once."""
+    assert sum(part.shape[1] for part in parts) == len(weight)
     tuned = _AVX512 and weight.is_cpu and torch.get_num_threads() <= _MOST_THREADS
     if tuned and len(parts[0]) and weight.shape[1] > 1:
         return _Linear.apply(weight, bias, *(part for part in parts if part.shape[1]))
@@ -41,12 +43,12 @@ class _Linear(torch.autograd.Function):  # type: ignore[misc]
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (weight, *parts), slope = context.saved_tensors, _array(gradient)
         of_weight, of_bias, *of_parts = context.needs_input_grad
-        by_weight = weight.new_empty(weight.shape) if of_weight else None
+        by_weight: Tensor = weight.new_empty(weight.shape) if of_weight else None
         if of_weight and len(parts) == 1 and not weight.is_contiguous():
             # Laid out as the weight is, or adding it to the weight's other gradients would be slow.
             by_weight, of_weight = by_weight.view(weight.T.shape).T, False
             _multiply(slope.T, _array(parts[0]), by_weight.numpy().T)
-        by_parts = []
+        by_parts: list[Tensor] = []
         for (x, rows), needed in zip(_pieces(parts), of_parts, strict=True):
             if of_weight:
                 _multiply(x.T, slope, by_weight.numpy()[rows])
@@ -102,8 +104,12 @@ class Groups:
     def __init__(self, layout: Layout, device: torch.device) -> None:
         self._bounds = np.append(layout.starts, layout.levels).astype(np.uint64)
         self._owner = torch.as_tensor(layout.owner, device=device)
-        member = layout.owner == np.arange(len(layout.groups))[:, None]
-        self._member = torch.as_tensor(member, dtype=torch.float32, device=device)
+        self._runs = torch.arange(len(layout.groups), device=device)
+
+    @cached_property
+    def _member(self) -> Tensor:
+        """Runs x columns. Only the portable form needs it, and it can be large."""
+        return (self._owner == self._runs[:, None]).float()
 
     def maxima(self, x: Tensor) -> Tensor:
         """As constants."""
@@ -115,7 +121,7 @@ class Groups:
         return self.portable_maxima(x)
 
     def portable_maxima(self, x: Tensor) -> Tensor:
-        largest = x.new_full((len(x), len(self._member)), -torch.inf)
+        largest = x.new_full((len(x), len(self._runs)), -torch.inf)
         largest.scatter_reduce_(1, self._owner.expand_as(x), x, "amax")
         return largest.index_select(1, self._owner)
 

@@ -12,7 +12,7 @@ _TINY = 1e-20
 class Noise:
     def __init__(self, seed: int, device: str | torch.device) -> None:
         self.device = torch.device(device)
-        self._stream = torch.Generator(self.device).manual_seed(int(seed))
+        self._stream = torch.Generator(self.device).manual_seed(int(seed) % 2**64)
         self._source = {"generator": self._stream, "device": self.device}
 
     def normal(self, *shape: int) -> Tensor:
