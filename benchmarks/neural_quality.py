@@ -1,6 +1,6 @@
 """What the neural generators learn: `python benchmarks/neural_quality.py STUDY FOLDER [WORKERS]`.
 
-Each study is a grid, so it resumes. STUDY is `parity`, `adult` or `cancer`.
+Each study is a grid, so it resumes. STUDY is `parity`, `adult`, `rotterdam` or `lung`.
 """
 
 import sys
@@ -51,14 +51,23 @@ def adult():
     print(scores(generators, [ADULT], 1, [*FIDELITY, "membership_auc"]).round(3).to_string())
 
 
-def cancer():
-    """The paper's four learners and five repeats."""
-    generators = ["tt-gan", {"use": "tt-gan", "wrap": ["per-class", "discretise"]}]
+def cancer(dataset, *budgets):
+    """The paper's four learners and five repeats. The last budget also gets its wrappers."""
+    generators = [{"name": f"tt-gan {own}", "use": "tt-gan", "params": own} for own in budgets]
+    generators.append(generators[-1] | {"name": "wrapped", "wrap": ["per-class", "discretise"]})
     learners = ["random-forest", "catboost", "xgboost", "lightgbm"]
-    table = scores(generators, ["rotterdam", "lung"], 5, ["membership_auc"], learners)
-    groups = table.assign(kept=table["auc"] / table["auc_real"]).groupby(["dataset", "generator"])
+    table = scores(generators, [dataset], 5, ["membership_auc"], learners)
+    groups = table.assign(kept=table["auc"] / table["auc_real"]).groupby("generator")
     print(groups.mean().assign(error=groups["kept"].sem()).round(3).to_string())
 
 
+def rotterdam():
+    cancer("rotterdam", {}, {"epochs": 300})
+
+
+def lung():
+    cancer("lung", {})
+
+
 if __name__ == "__main__":
-    {study.__name__: study for study in (parity, adult, cancer)}[sys.argv[1]]()
+    {study.__name__: study for study in (parity, adult, rotterdam, lung)}[sys.argv[1]]()
