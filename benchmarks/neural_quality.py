@@ -42,7 +42,7 @@ def parity():
 
 
 def adult():
-    longer = {"flow": {"epochs": 700}, "ctab-gan-plus": {"updates": 4000}}
+    longer = {"ctab-gan-plus": {"updates": 4000}}
     names = ["ctgan", "copula-gan", "tabfair-gan", "ctab-gan-plus", "wlstm-gan", "flow"]
     generators = [
         *({"use": n, "params": longer.get(n, {})} for n in [*names, "tvae", "gan", "tt-gan"]),

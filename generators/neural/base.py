@@ -35,8 +35,6 @@ class Neural(ABC):
     """The budget is either `epochs` or `updates`. With neither, the method's own applies."""
 
     usual_budget: ClassVar[dict[str, int]]
-    few: ClassVar[int] = 2
-    """A numeric column with no more distinct values than this is modelled as levels."""
     redraws: ClassVar[int] = 0
     """How many times the rows asked for may be spent on replacing those that are out of bounds."""
 
@@ -53,6 +51,10 @@ class Neural(ABC):
     def prepare(self, values: Floats, schema: Schema, training: core.Training) -> Floats:
         """The table to learn."""
         return values
+
+    def few(self, rows: int) -> int:
+        """A numeric column with no more distinct values than this is modelled as levels."""
+        return 2
 
     def coder(self, column: Column, observed: Floats, rng: np.random.Generator) -> Coder:
         return Modes(observed, rng)
@@ -78,7 +80,7 @@ class Neural(ABC):
         self, values: Floats, schema: Schema, rng: np.random.Generator, training: core.Training
     ) -> None:
         self._roles, self._device = schema.roles, training.device
-        self._table = table = FlatTable(values, schema, self.few)
+        self._table = table = FlatTable(values, schema, self.few(len(values)))
         numbers, labels = table.split(values)
         observed = (x[~np.isnan(x)] for x in numbers.T)
         coders = [self.coder(*pair, rng) for pair in zip(table.numeric, observed, strict=True)]

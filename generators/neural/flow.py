@@ -28,6 +28,7 @@ SHRINK = 0.999
 FREQUENCIES = 16
 AVERAGING = 0.995
 HE_GAIN = math.sqrt(6)
+ROWS_A_LEVEL = 200
 CHECKS = 25
 VALIDATION_DRAWS = 4096
 TRAITS = neural_traits(
@@ -45,7 +46,6 @@ class Flow(Neural):
     """Flow matching: one network that carries noise to a row in `steps` steps."""
 
     usual_budget: ClassVar[dict[str, int]] = {"epochs": 300}
-    few: ClassVar[int] = 20
 
     batch_size: PositiveInt = 512
     units: PositiveInt = 256
@@ -53,6 +53,10 @@ class Flow(Neural):
     learning_rate: PositiveFloat = 2e-3
     steps: PositiveInt = 50
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+
+    def few(self, rows: int) -> int:
+        # A value that many rows share, such as a standard dose, can mean more than its rank.
+        return min(max(rows // ROWS_A_LEVEL, 20), 150)
 
     def coder(self, column: Column, observed: Floats, rng: np.random.Generator) -> Coder:
         return Quantiles(observed, column.kind is Kind.CONTINUOUS, normal=True)
