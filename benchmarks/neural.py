@@ -4,7 +4,7 @@ import importlib
 import time
 
 import numpy as np
-from timing import adult, seconds, show, tables
+from timing import WHOLE_COLON, adult, seconds, show, tables
 
 from synthgrid.data import Schema, load_dataset
 from synthgrid.generators import GENERATORS, Context, create, traits_of
@@ -19,9 +19,7 @@ def fit_and_sample(name, frame, schema, device="cpu", **params):
 
 
 def colon():
-    """All three arms: 929 patients."""
-    arm = {"column": "rx", "treated": ["Lev", "Lev+5FU"], "control": "Obs"}
-    return load_dataset({"use": "colon", "where": {"etype": 2}, "arm": arm})
+    return load_dataset(WHOLE_COLON)
 
 
 def package():

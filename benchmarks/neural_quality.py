@@ -1,12 +1,12 @@
 """What the neural generators learn: `python benchmarks/neural_quality.py STUDY FOLDER [WORKERS]`.
 
-Each study is a grid, so it resumes. STUDY is `parity`, `adult`, `rotterdam` or `lung`.
+Each study is a grid, so it resumes. STUDY is `parity`, `adult`, `rotterdam`, `colon` or `lung`.
 """
 
 import sys
 
 import pandas as pd
-from timing import ADULT
+from timing import ADULT, WHOLE_COLON
 
 import synthgrid
 
@@ -28,11 +28,11 @@ def scores(generators, datasets, seeds, metrics, learners=("boosting",)):
 
 def parity():
     """Ours less the package's on the same split: the mean, and its standard error."""
-    colon = {"use": "colon", "target": "status"}
-    names = ["ctgan", "tvae"]
+    datasets = [{"use": name, "target": "status"} for name in ("colon", "gbsg")]
+    names, metrics = ["ctgan", "tvae"], ["column_shapes", "pair_trends", *FIDELITY[1:]]
     generators = [*names, *(f"{name}-reference" for name in names)]
-    table = scores(generators, [colon, {"use": "gbsg", "target": "status"}], 10, FIDELITY)
-    table = table[[*FIDELITY, "auc"]]
+    table = scores(generators, datasets, 10, metrics)
+    table = table[[*metrics, "auc"]]
     for name in names:
         ours, theirs = (table.xs(n, level="generator") for n in (name, f"{name}-reference"))
         gaps = (ours - theirs).groupby("dataset")
@@ -65,9 +65,13 @@ def rotterdam():
     cancer("rotterdam", {}, {"epochs": 300})
 
 
+def colon():
+    cancer({**WHOLE_COLON, "target": "status"}, {"updates": 5000}, {})
+
+
 def lung():
     cancer("lung", {})
 
 
 if __name__ == "__main__":
-    {study.__name__: study for study in (parity, adult, rotterdam, lung)}[sys.argv[1]]()
+    {study.__name__: study for study in (parity, adult, rotterdam, colon, lung)}[sys.argv[1]]()

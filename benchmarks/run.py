@@ -16,7 +16,7 @@ import numpy as np
 import peers
 import scoring
 from lifelines import CoxPHFitter
-from timing import SYNTHGRID, process, run_grid, seconds, show, show_limit, tables
+from timing import SYNTHGRID, WHOLE_COLON, process, run_grid, seconds, show, show_limit, tables
 
 from synthgrid.data import Card, Schema, load_dataset, trial_names
 from synthgrid.generators import create
@@ -29,9 +29,7 @@ GRID_SEEDS = 5
 def cox():
     for covariates in (["age", "nodes"], ["age", "nodes", "sex", "extent", "obstruct"]):
         analysis = {"model": "cox", "time": "time", "event": "status", "covariates": covariates}
-        arm = {"column": "rx", "treated": ["Lev", "Lev+5FU"], "control": "Obs"}
-        card = {"use": "colon", "where": {"etype": 2}, "arm": arm, "analysis": analysis}
-        dataset = load_dataset(card)
+        dataset = load_dataset({**WHOLE_COLON, "analysis": analysis})
         frame = dataset.frame[["time", "status", *covariates]]
         frame = frame.assign(treated=dataset.frame["rx"] != "Obs").dropna()
         ours = seconds(lambda d=dataset: Analyser.of(d, d.analyses["primary"]).fit(), 50)

@@ -15,6 +15,12 @@ from synthgrid.data import load_dataset
 SYNTHGRID = Path(sys.executable).with_name("synthgrid")
 ADULT = {"use": "adult", **({"path": os.environ["ADULT"]} if "ADULT" in os.environ else {})}
 """Downloaded, or read from the file that the variable ADULT names."""
+WHOLE_COLON = {
+    "use": "colon",
+    "where": {"etype": 2},
+    "arm": {"column": "rx", "treated": ["Lev", "Lev+5FU"], "control": "Obs"},
+}
+"""All three arms: 929 patients."""
 
 
 def seconds(work, repeats=1):
