@@ -11,6 +11,7 @@ from timing import ADULT, WHOLE_COLON
 import synthgrid
 
 FIDELITY = ["sdmetrics_column_shapes", "sdmetrics_pair_trends_all", "detection_auc"]
+SHORT = {"updates": 2000}
 
 
 def scores(generators, datasets, seeds, metrics, learners=("boosting",)):
@@ -62,15 +63,15 @@ def cancer(dataset, *budgets):
 
 
 def rotterdam():
-    cancer("rotterdam", {}, {"epochs": 300})
+    cancer("rotterdam", {}, SHORT)
 
 
 def colon():
-    cancer({**WHOLE_COLON, "target": "status"}, {"updates": 5000}, {})
+    cancer({**WHOLE_COLON, "target": "status"}, {}, SHORT)
 
 
 def lung():
-    cancer("lung", {})
+    cancer("lung", SHORT)
 
 
 if __name__ == "__main__":

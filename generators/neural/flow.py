@@ -32,7 +32,7 @@ ROWS_A_LEVEL = 200
 CHECKS = 25
 VALIDATION_DRAWS = 4096
 TRAITS = neural_traits(
-    15,
+    3,
     learning_rate=Span(2e-4, 5e-3, log=True),
     units=[128, 256, 512],
     layers=Span(2, 5),

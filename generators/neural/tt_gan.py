@@ -25,12 +25,12 @@ from .base import neural_traits
 from .ctgan import SPACE, Conditional, Dropout
 
 
-@generator("tt-gan", neural_traits(40, **SPACE, layers=Span(1, 4), token_dim=[16, 32, 64]))
+@generator("tt-gan", neural_traits(140, **SPACE, layers=Span(1, 4), token_dim=[16, 32, 64]))
 @dataclass
 class TTGAN(Conditional):
     """A conditional GAN with attention between columns. The sizes apply to that form alone."""
 
-    usual_budget: ClassVar[dict[str, int]] = {"updates": 2000}
+    usual_budget: ClassVar[dict[str, int]] = {"updates": 5000}
 
     batch_size: PositiveInt = 128
     generator_lr: PositiveFloat = 5e-4

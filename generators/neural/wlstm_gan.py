@@ -27,7 +27,7 @@ from .imputer import impute
 
 # The paper's Table 2.
 TRAITS = neural_traits(
-    60,
+    100,
     generator_lr=Span(1e-6, 1e-2, log=True),
     discriminator_lr=Span(1e-6, 1e-2, log=True),
     batch_size=Span(16, 512),
