@@ -3,8 +3,8 @@
 Conditions cover the modes as well as the levels. The generator also matches the mean and spread of
 the critic's features, and makes rows whose target an auxiliary network can predict.
 
-The published size, `{channels: 64, batch_size: 500, discriminator_steps: 5}`, takes seconds an
-update on a CPU, so our default is smaller. Spikes and long tails are found, not declared. Unlike
+The published size, `{channels: 64, batch_size: 500, discriminator_steps: 5}`, is many times
+slower on a CPU, so our default is smaller. Spikes and long tails are found, not declared. Unlike
 the authors' code, the critic's output is linear, its penalty is on the whole row, all rows are
 used, and rows out of bounds are redrawn only so often.
 """
