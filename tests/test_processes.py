@@ -70,7 +70,10 @@ def stalled(folder, out, start=COMMAND):
     for name in ("gate", "gate.reached"):
         (folder / name).unlink(missing_ok=True)
     arguments = [*start, "run", folder / "spec.yaml", "--out", out, "--workers", "2"]
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = psutil.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    signal.signal(signal.SIGINT, before)
     family = []
     try:
         wait_for(lambda: (folder / "gate.reached").exists() and len(synthgrid.load(out)))
