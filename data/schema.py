@@ -135,6 +135,8 @@ class Column:
             )
         if self.kind is Kind.INTEGER:
             values = np.rint(values)
+            if self.max == 2**63:  # The largest int64 rounds up to a float that no int64 holds.
+                values = np.minimum(values, np.nextafter(self.max, 0))
         if self.dtype.startswith(("Int", "UInt", "Float")):
             return pd.Series(values, dtype=self.dtype).array
         whole = self.kind is Kind.INTEGER and "int" in self.dtype and not missing.any()

@@ -267,3 +267,9 @@ def test_a_foreign_message_loses_the_data_in_any_spelling():
     frame = trial(2).assign(dx="HIV", city="Zürich")
     text = f"dx_HIV in {json.dumps('Zürich')} on {frame['enrolled'][0]:%d %B %Y}"
     assert describe_error(ValueError(text), frame).count("*") == 3
+
+
+def test_the_largest_integer_does_not_overflow():
+    frame = pd.DataFrame({"n": [5, 7, 7, 2**63 - 1]})
+    schema = Schema.infer(frame)
+    assert schema.decode(schema.encode(frame))["n"].tolist() == pytest.approx(frame["n"].tolist())

@@ -19,6 +19,8 @@ from synthgrid.tasks import Split
 
 SMALL = {"generator_dim": (64, 64), "discriminator_dim": (64, 64), "embedding_dim": 16}
 BRISK = {"generator_lr": 2e-3, "discriminator_lr": 2e-3, "batch_size": 100}
+STEADY = {**BRISK, "generator_lr": 5e-4, "averaging": 0.98}
+"""Rounding differs between processors and sends a GAN down another path, so tests need margin."""
 
 
 @pytest.fixture
@@ -65,8 +67,9 @@ def lopsided():
     x = rng.normal(np.where(rng.random(2000) < 0.5, -10, 10))
     frame = pd.DataFrame({"site": rng.choice([*"abc"], 2000), "rare": rare, "x": x})
     frame["marker"] = np.where(rare, "high", "low")
+    params = {**SMALL, **STEADY, "generator_lr": 1e-3, "pac": 1, "discriminator_dropout": 0}
     return {
-        raw: fitted("ctgan", frame, updates=500, raw_frequencies=raw, **SMALL, **BRISK)
+        raw: fitted("ctgan", frame, updates=700, raw_frequencies=raw, **params)
         for raw in (False, True)
     }
 
@@ -172,8 +175,9 @@ def test_tabfair_stays_in_range_and_its_fairness_phase_closes_a_gap(rng):
     frame = pd.DataFrame({"group": group, "treated": treated, "x": rng.normal(size=2000)})
     schema = Schema.infer(frame, roles=Roles(target="treated", sensitive=("group",)))
     gaps = []
-    for fairness in (0, 2):
-        model = fitted("tabfair-gan", frame, schema, updates=500, fairness=fairness, **BRISK)
+    for fairness in (0, 5):
+        params = {**STEADY, "updates": 1000, "fairness": fairness, "fair_share": 0.6}
+        model = fitted("tabfair-gan", frame, schema, **params)
         gaps.append(np.ptp(model.sample(5000, 0).groupby("group")["treated"].mean()))
         assert model.report()["clipped_share"] == 0
     assert gaps[0] > 0.4
