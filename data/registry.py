@@ -2,6 +2,8 @@
 
 import importlib
 import pkgutil
+from collections.abc import Callable
+from functools import partial
 from typing import Generic, TypeVar
 
 from .errors import InputError, suggest
@@ -27,6 +29,10 @@ class Registry(Generic[T]):
             raise ValueError(f"the {self._noun} '{name}' is declared twice")
         self._items[name] = item
         return item
+
+    def declare(self, name: str) -> Callable[[T], T]:
+        """`add`, as a decorator."""
+        return partial(self.add, name)
 
     def all(self) -> dict[str, T]:
         """By name."""

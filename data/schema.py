@@ -231,6 +231,12 @@ class Schema:
         """Where each modelled column stands in an encoded table."""
         return {column.name: j for j, column in enumerate(self.modelled)}
 
+    def locate(self, name: str) -> int:
+        """The position of a column that a user has named."""
+        if name not in self.position:
+            raise InputError(f"there is no column '{name}'. {suggest(name, self.position)}")
+        return self.position[name]
+
     def is_label(self, column: Column) -> bool:
         """Whether only its own values may be generated. A stratum's are labels, even if numbers."""
         return column.discrete or column.name in self.roles.strata

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ..data import Column, Floats, InputError, Ints, Kind, Mask, Schema
-from ..data.errors import suggest
 from ..data.levels import find_levels
 
 
@@ -60,9 +59,7 @@ class FlatTable:
 
     def code(self, name: str, value: Any) -> tuple[int, int] | None:
         """The label and level that stand for a column's value; None if all rows have it."""
-        if name not in self._schema.position:
-            raise InputError(f"there is no column '{name}'. {suggest(name, self._schema.position)}")
-        j, column = self._schema.position[name], self._schema[name]
+        j, column = self._schema.locate(name), self._schema[name]
         if j in self._numeric:
             raise InputError(f"column '{name}' is numeric. Declare it as categorical.")
         if column.discrete and not pd.isna(value):
@@ -77,9 +74,11 @@ class FlatTable:
 
     def outside(self, numbers: Floats, labels: Ints) -> Mask:
         """Which of a model's numbers lie beyond the schema's bounds, once rounded."""
-        numbers = self._rounded(numbers, labels)
+        return self._beyond(self._rounded(numbers, labels))
+
+    def _beyond(self, rounded: Floats) -> Mask:
         low, high = np.array([(c.min, c.max) for c in self.numeric]).reshape(-1, 2).T
-        return np.asarray((numbers < low) | (numbers > high))
+        return np.asarray((rounded < low) | (rounded > high))
 
     def restore(self, numbers: Floats, labels: Ints) -> pd.DataFrame:
         """A model's output as the original table, with numbers clipped to the schema's bounds."""
@@ -88,7 +87,7 @@ class FlatTable:
         for j, levels in self._levels.items():
             values[:, j] = levels[labels[:, self._label_of[j]]]
         values[:, self._numeric] = numbers = self._rounded(numbers, labels)
-        self._clipped += int(self.outside(numbers, labels).sum())
+        self._clipped += int(self._beyond(numbers).sum())
         self._restored += int(np.sum(~np.isnan(numbers)))
         return self._schema.decode(self._schema.snapped(values))
 

@@ -17,6 +17,7 @@ from pydantic import PositiveInt
 from ..data import Column, Floats, Ints, Schema
 from .contract import Span, Traits, generator
 from .donors import Donors
+from .scaling import Scaling
 
 MOST_LEVELS = 32
 """A tree tells apart this many of a column's levels, the commonest. Donors still give the rest."""
@@ -83,7 +84,7 @@ def _classes(codes: Floats) -> Ints:
 
 def _scaled(values: Floats) -> Floats:
     """scikit-learn takes a variance near zero for a pure node, whatever the unit."""
-    return (values - float(values.mean())) / float(values.std() or 1)
+    return Scaling.of(values).standardised(values)
 
 
 TRAITS = Traits(imports=("sklearn.tree",), seconds=0.02, space={"min_leaf": Span(2, 50, log=True)})

@@ -21,7 +21,7 @@ from ..tasks import Status
 from ..tasks.validation import OBJECTIVES, Validation
 from .grid import Grid, build_grid
 from .ray_backend.start import connected
-from .recipes import CONTROLS, Recipe, generator_recipes
+from .recipes import Recipe, generator_recipes
 from .spec import GeneratorEntry, Limits, SpecLike, read_spec
 from .worker import Failure, Fit, Orders, Worker
 
@@ -137,7 +137,7 @@ class _Search:
     @classmethod
     def of(cls, entry: GeneratorEntry, folder: Path, updates: int) -> "_Search":
         recipe = next(generator_recipes(entry, folder))
-        if entry.label in CONTROLS or not recipe.traits.space:
+        if not recipe.traits.space:
             return cls(entry, recipe, {}, {})
         if entry.sweep:
             raise InputError(f"generator '{entry.label}' has a `sweep`. Take it out to tune it.")

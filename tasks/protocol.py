@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 from ..data import Dataset
 from ..data.registry import Registry
@@ -95,14 +95,5 @@ class Task(ABC):
 
 TASKS: Registry[type[Task]] = Registry("task", __package__)
 
-T = TypeVar("T", bound=Task)
-
-
-def task(name: str) -> Callable[[type[T]], type[T]]:
-    """Declare a dataclass as a built-in task."""
-
-    def declare(cls: type[T]) -> type[T]:
-        TASKS.add(name, cls)
-        return cls
-
-    return declare
+task = TASKS.declare
+"""Declares a dataclass as a built-in task."""

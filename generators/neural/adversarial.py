@@ -35,13 +35,13 @@ class FromNoise:
 
 
 class Batch(NamedTuple):
-    """Rows as a critic sees them: the outputs, and then the condition."""
+    """Fake rows as a critic sees them: the outputs, and then the condition."""
 
     rows: core.Tensor
     asked: core.Tensor
     """The conditions, as positions."""
-    outputs: core.Tensor = None
-    """Before activation. Real rows have none."""
+    outputs: core.Tensor
+    """Before activation."""
 
 
 @dataclass
@@ -144,11 +144,11 @@ class Game:
         rows = core.join(method.scalars(scalars), method.levels(logits, noise), condition)
         return Batch(rows, asked, outputs)
 
-    def real(self, asked: core.Tensor) -> Batch:
+    def real(self, asked: core.Tensor) -> core.Tensor:
         """Rows that meet the conditions, in another order."""
         asked = asked[self.noise.permutation(len(asked))]
         rows = self.rows[self._matching.draw(asked, self.noise)]
-        return Batch(core.join(rows, self.conditions.one_hot(asked)), asked)
+        return core.join(rows, self.conditions.one_hot(asked))
 
     def update(self, extra: Callable[[Batch], core.Tensor] | None = None) -> None:
         """`extra` adds to the generator's loss."""
@@ -156,7 +156,7 @@ class Game:
         for _ in range(method.discriminator_steps):
             with core.untracked():
                 fake = self.fake()
-            real = self.last_real = self.real(fake.asked).rows
+            real = self.last_real = self.real(fake.asked)
             losses = [
                 method.critic_loss(critic, real[:, seen], fake.rows[:, seen], self.noise)
                 for critic, seen in self.critics

@@ -18,7 +18,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
 from ...data import Column, Floats, Ints, Schema
-from ...data.errors import InputError, suggest
+from ...data.errors import located
 from ..contract import Span, generator
 from ..scaling import Scaling
 from . import _core as core
@@ -51,9 +51,9 @@ class CTABGANPlus(Adversarial):
     general: tuple[str, ...] = ()
 
     def prepare(self, values: Floats, schema: Schema, training: core.Training) -> Floats:
-        for name in self.general:
-            if name not in schema.position:
-                raise InputError(f"general: no column '{name}'. {suggest(name, schema.position)}")
+        with located("general"):
+            for name in self.general:
+                schema.locate(name)
         return values
 
     def coder(self, column: Column, observed: Floats, rng: np.random.Generator) -> Coder:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ...data import ColumnSpec, InputError, Schema
-from ...data.errors import suggest
+from ...data.errors import located
 from ...data.settings import Several
 from ..classes import class_columns, classes_of, members
 from ..contract import Context, fit_in, report_of
@@ -62,9 +62,9 @@ class PerClass(Wrapper):
         names = list(self.by) or class_columns(schema)
         if not names:
             raise InputError("per-class: the dataset has no `target`. Give it one, or set `by`.")
-        for name in names:
-            if name not in schema.position:
-                raise InputError(f"per-class: no column '{name}'. {suggest(name, schema.position)}")
+        with located("per-class"):
+            for name in names:
+                schema.locate(name)
         return names
 
     def sample(self, n: int, seed: int) -> pd.DataFrame:

@@ -2,8 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
@@ -52,15 +51,7 @@ def encoded_sample(inner: Generator, schema: Schema, n: int, seed: int) -> Float
 
 WRAPPERS: Registry[type[Wrapper]] = Registry("wrapper", __package__)
 
-W = TypeVar("W", bound=Wrapper)
-
-
-def wrapper(name: str) -> Callable[[type[W]], type[W]]:
-    def declare(cls: type[W]) -> type[W]:
-        WRAPPERS.add(name, cls)
-        return cls
-
-    return declare
+wrapper = WRAPPERS.declare
 
 
 def wrap(inner: Generator, name: str, /, **params: Any) -> Generator:
