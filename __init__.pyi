@@ -3,10 +3,13 @@ from . import generators as generators
 from . import metrics as metrics
 from . import tasks as tasks
 from .data import InputError as InputError
+from .harness.error_rates import error_rates as error_rates
 from .harness.leaderboard import leaderboard as leaderboard
 from .harness.leaderboard import trials as trials
 from .harness.runner import run as run
 from .harness.scoring import score as score
 from .harness.status import status as status
 from .harness.store import load as load
+from .harness.studies.augment import augment as augment
+from .harness.studies.match import match as match
 from .harness.tuning import tune as tune

@@ -1,65 +1,75 @@
-"""False positives of the two combining rules, over simulated trials with no treatment effect."""
+"""Error rates on the simulated studies: `python benchmarks/error_rates.py PART [STUDIES]`.
+
+It computes the cells of a grid on one core, less those of the `independent` control.
+"""
 
 import sys
 
-import numpy as np
 import pandas as pd
 
-from synthgrid.data import load_dataset
-from synthgrid.generators import create
-from synthgrid.tasks import Sampler, Split
-from synthgrid.tasks.accrual import Accrual
+from synthgrid.harness import render
+from synthgrid.harness.error_rates import describe_errors
+from synthgrid.harness.grid import build_grid
+from synthgrid.harness.manifest import describe
+from synthgrid.harness.spec import read_spec
+from synthgrid.harness.worker import Failure, Fit, Orders, Worker
 
-PATIENTS = 400
-R = 0.5
-SECOND_SITE_OPENS = 170
-DESIGNS = {"both arms": (None, False), "controls": ("control", False), "late site": (None, True)}
-ANALYSES = {
-    "cox": {"time": "time", "event": "event"},
-    "logistic": {"outcome": "cured"},
-    "linear": {"outcome": "score"},
+BOTH = ["bootstrap", "sequential-trees"]
+CONTROLS_ONLY = {"name": "controls only", "use": "accrual", "params": {"arm": "control"}}
+
+
+def studies(names, *changes):
+    return [{"use": f"sim-{name}", "params": params} for name in names for params in changes]
+
+
+def trials(*changes):
+    return studies(["survival", "binary", "continuous"], *changes)
+
+
+def cohorts(generators, names, **params):
+    datasets = studies(names, *({"treated": share, **params} for share in (0.5, 0.2)))
+    return {"generators": generators, "datasets": datasets, "tasks": ["matching"]}
+
+
+PARTS = {
+    "trials": {
+        "generators": BOTH,
+        "datasets": trials({"effect": 0}, {}),
+        "tasks": ["accrual", CONTROLS_ONLY],
+        "r": [0.5],
+    },
+    "drift": {"generators": BOTH, "datasets": trials({"drift": 1}), "r": [0.5]},
+    "mostly-synthetic": {"generators": BOTH, "datasets": trials({"effect": 0}, {}), "r": [0.8]},
+    "cohorts": cohorts(["bootstrap"], ["h0a", "h0b"]),
+    "trees": cohorts(["sequential-trees"], ["h0b"]),
+    "effect": cohorts(["bootstrap"], ["h1b"], effect=0.5),
+    "normal": {
+        "generators": BOTH,
+        "datasets": studies(["h1b"], {"treated": 0.2, "effect": 0.5, "covariates": "normal"}),
+        "tasks": ["matching"],
+    },
 }
 
 
-def trial(model, seed, late_site):
-    rng = np.random.default_rng(seed)
-    age = rng.normal(size=PATIENTS)
-    time = rng.exponential(np.exp(-0.5 * age))
-    outcomes = {
-        "time": np.minimum(time, 1.5),
-        "event": time < 1.5,
-        "cured": rng.logistic(0.5 * age) > 0.5,
-        "score": rng.normal(0.5 * age),
-    }
-    frame = pd.DataFrame({"age": age, "treated": rng.permutation(PATIENTS) % 2})
-    frame = frame.assign(**{name: outcomes[name] for name in ANALYSES[model].values()})
-    analysis = {"model": model, "covariates": ["age"], **ANALYSES[model]}
-    card = {"name": model, "data": frame, "arm": "treated", "analysis": analysis}
-    if late_site:
-        frame = frame.assign(day=frame.index, site=frame.index >= SECOND_SITE_OPENS)
-        card |= {"data": frame, "order": "day", "strata": ["site"]}
-    return load_dataset(card)
-
-
-def rejections(dataset, name, task, seed):
-    split = Split(dataset, task.withholding(dataset)(dataset, R, seed))
-    if name == "real":
-        scores = task.score_real(split)
-    else:
-        generator = create(name)
-        generator.fit(split.frame, split.schema, seed)
-        scores = task.score(split, Sampler(generator, split.schema, seed))
-    value = {(score.variant, score.metric): score.value for score in scores}
-    # An undefined interval counts against the rule.
-    return [not value[rule, "ci_low"] <= 0 <= value[rule, "ci_high"] for rule in task.variants]
+def rows(grid, series):
+    worker = Worker(series.dataset, Orders(series.generator, {0: series.task}, grid.spec.limits))
+    for r in series.r:
+        for seed in grid.seeds:
+            (cell,) = worker.run(Fit(r, seed, (0,))).cells
+            if isinstance(cell, Failure):
+                slots = grid.tasks[series.task.name].slots(series.dataset)
+                cell = [slot.lacking(*cell) for slot in slots]
+            yield from ({**series.labels, "r": r, "seed": seed, **s._asdict()} for s in cell)
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 2000
-    print("analysis, generator, refilled, calibrated, published")
-    for model in ANALYSES:
-        for design, (arm, late_site) in DESIGNS.items():
-            datasets = [trial(model, seed, late_site) for seed in range(trials)]
-            for name in ("real", "bootstrap", "sequential-trees"):
-                rows = [rejections(d, name, Accrual(arm=arm), i) for i, d in enumerate(datasets)]
-                print(model, name, design, *np.mean(rows, axis=0).round(3), sep=", ", flush=True)
+    seeds = int(sys.argv[2]) if sys.argv[2:] else 1000
+    grid = build_grid(*read_spec({**PARTS[sys.argv[1]], "seeds": seeds}))
+    for dataset in grid.datasets:
+        own = [s for s in grid.series if s.dataset is dataset and s.generator.name != "independent"]
+        scores = pd.DataFrame(row for series in own for row in rows(grid, series))
+        for page in render.error_pages(describe_errors(scores, describe(grid, None))):
+            render.print_page(page)
+        matched = scores[scores["metric"].isin(["pairs", "patients_lost"])]
+        if len(matched):
+            print(matched.pivot_table("value", ["generator", "variant"], "metric"), flush=True)

@@ -10,7 +10,8 @@ from pydantic import Field, InstanceOf, model_validator
 
 from .errors import InputError, suggest
 from .kinds import ColumnSpec
-from .settings import Name, Settings, Several, read_yaml
+from .settings import Name, Settings, Several, construct, read_yaml
+from .simulations import SOURCES, Simulation
 
 CARD_FOLDER = Path(__file__).parent / "cards"
 PRIMARY = "primary"
@@ -115,6 +116,7 @@ class Card(Settings):
     path: Path | None = None
     data: InstanceOf[pd.DataFrame] | None = Field(default=None, repr=False)
     source: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
     encoding: str = "utf-8-sig"
     decimal: Literal[".", ","] | None = None
     missing: Several[str] | None = None
@@ -132,6 +134,7 @@ class Card(Settings):
     analysis: Analysis | None = None
     analyses: dict[Name, Analysis] = Field(default_factory=dict)
     confounders: Several[str] = ()
+    thresholds: dict[str, float] = Field(default_factory=dict)
     target: Target | None = None
     features: Annotated[Several[str], Field(min_length=1)] | None = None
     sensitive: Several[str] = ()
@@ -151,6 +154,8 @@ class Card(Settings):
                 mend = f"For a file, write {{path: {name}, arm: ..., analysis: ...}}."
             raise InputError(f"unknown dataset '{name}'. {mend}")
         base = dict(_card_settings(name))
+        if base["source"] in SOURCES:
+            return _simulated(name, base, value)
         for alternatives in ({"analysis", "analyses"}, {"path", "data", "source"}):
             if alternatives & value.keys():
                 base = {key: base[key] for key in base.keys() - alternatives}
@@ -162,11 +167,19 @@ class Card(Settings):
             raise ValueError("give one of `path` (a file), `data` (a DataFrame) or `use` (a card)")
         if self.name is None and self.path is None:
             raise ValueError("give the dataset a `name`")
+        if (self.params or self.source in SOURCES) and not (self.use and self.simulation):
+            raise ValueError("`params` is for a simulated study: {use: sim-h0a, params: {...}}")
+        for name in self.thresholds.keys() - {*self.confounders}:
+            raise ValueError(f"`thresholds` names '{name}', which is not among the `confounders`")
         if self.analysis and self.analyses:
             raise ValueError("give `analysis` or `analyses`, not both")
         if self.visit and not self.id:
             raise ValueError("`visit` needs `id`, to tell whose visit a row is")
         return self
+
+    @property
+    def simulation(self) -> Simulation | None:
+        return construct(SOURCES[self.source], self.params) if self.source in SOURCES else None
 
     @property
     def label(self) -> str:
@@ -196,13 +209,28 @@ class Card(Settings):
         return list(dict.fromkeys(filter(None, [*self.id, self.order])))
 
 
+def _simulated(name: str, base: dict[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:
+    """With other rows, roles or analyses, the study's known effect would no longer be true."""
+    for key in sorted(entry.keys() - {"use", "name", "params"}):
+        raise InputError(f"a simulated study takes only `name` and `params`. Leave out `{key}`.")
+    params = entry.get("params") or {}
+    if not isinstance(params, Mapping):
+        raise InputError("`params` holds keys and values, as in {patients: 500}.")
+    for key in sorted(params.keys() & {"outcome", "confounded"}):
+        raise InputError(f"`{key}` is what tells the simulated studies apart. Use another of them.")
+    changes = ", ".join(f"{key}={value}" for key, value in params.items())
+    label = f"{name} ({changes})" if changes else name
+    return {"name": label, **base, **entry, "params": {**base["params"], **params}}
+
+
 def card_names() -> list[str]:
     return sorted(path.stem for path in CARD_FOLDER.glob("*.yaml"))
 
 
 def trial_names() -> list[str]:
-    """The built-in cards that have an analysis."""
-    return [name for name in card_names() if Card.model_validate(name).all_analyses]
+    """The built-in cards of real randomised trials."""
+    cards = {name: Card.model_validate(name) for name in card_names()}
+    return [n for n, c in cards.items() if c.all_analyses and not (c.confounders or c.simulation)]
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """A study's table with its roles checked and resolved: all that a worker needs of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,7 @@ from .levels import match_levels
 from .plugins import find_plugin, is_reference
 from .schema import Column, EncodingError, Floats, Ints, Mask, Roles, Schema
 from .settings import validating
+from .simulations import Simulation
 from .table import load_table
 
 
@@ -42,6 +43,18 @@ class Dataset:
     features: tuple[str, ...]
     ignored: tuple[str, ...]
     """The columns that are not modelled, as they identify or order patients."""
+    thresholds: Mapping[str, float]
+    """For matching: the confounders to binarise, each with the least value that counts as 1."""
+    simulation: Simulation | None
+    """If set, `frame` is one draw of it."""
+
+    def drawn(self, seed: int) -> Self:
+        """The study of a seed. A real one is the same for all."""
+        if self.simulation is None:
+            return self
+        frame = self.simulation.draw(seed)[self.schema.names]
+        schema = Schema.infer(frame, self.declared, self.schema.roles)
+        return replace(self, frame=frame, schema=schema)
 
     @cached_property
     def values(self) -> Floats:
@@ -72,10 +85,14 @@ class Dataset:
             frame=self.frame[rows].reset_index(drop=True),
             patient=(np.cumsum(kept) - 1)[self.patient[rows]],
             order=None if self.order is None else self.order[kept],
+            simulation=None,
         )
 
     def fingerprint(self) -> str:
         """A hash of all that can change a score. The name, the path and the file format cannot."""
+        if self.simulation:  # A draw's last digits may differ between processors.
+            design = (type(self.simulation), self.simulation.version, asdict(self.simulation))  # type: ignore[call-overload]
+            return fingerprint(design, self.analyses)
         columns = [(c.name, str(c.kind), c.levels, c.min, c.max) for c in self.schema.columns]
         roles = {role: names for role, names in vars(self.schema.roles).items() if names}
         analyses = {
@@ -85,15 +102,26 @@ class Dataset:
         domains = {k: (d.min, d.max, d.levels) for k, d in self.declared.items()}
         content = np.where(np.isnan(self.values), np.nan, self.values)
         study = (roles, self.visit, self.arm, analyses, self.target, self.features)
-        return fingerprint(content, self.patient, self.order, columns, domains, study)
+        cuts = sorted(self.thresholds.items())
+        return fingerprint(content, self.patient, self.order, columns, domains, study, *cuts)
 
 
 def load_dataset(card: Card | Mapping[str, Any] | str, folder: Path | str = ".") -> Dataset:
     """Load a built-in card by name, or a spec's dataset entry with paths relative to `folder`."""
+    return load_with_identifiers(card, folder)[0]
+
+
+def load_with_identifiers(
+    card: Card | Mapping[str, Any] | str, folder: Path | str
+) -> tuple[Dataset, pd.DataFrame]:
+    """The dataset and, row for row, its `id` and `order`. With no `id`, rows are numbered."""
     with validating():
         card = Card.model_validate(card)
     with located(f"dataset '{card.label}'"):
-        return _dataset(card, load_table(card, Path(folder)), Path(folder))
+        table = load_table(card, Path(folder))
+        dataset = _dataset(card, table, Path(folder))
+    identifiers = table[[name for name in card.bookkeeping if name in dataset.ignored]]
+    return dataset, identifiers.reset_index(drop=bool(card.id) or "row" in table, names="row")
 
 
 def _dataset(card: Card, table: pd.DataFrame, folder: Path) -> Dataset:
@@ -142,6 +170,8 @@ def _dataset(card: Card, table: pd.DataFrame, folder: Path) -> Dataset:
         target=target,
         features=card.features or tuple(name for name in declared if name not in outcomes),
         ignored=tuple(name for name in table.columns if name not in declared),
+        thresholds=card.thresholds,
+        simulation=card.simulation,
     )
     for name in (*schema.roles.arms, *schema.roles.strata):
         if dataset.varies(name):

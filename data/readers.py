@@ -33,7 +33,7 @@ def read_table(path: Path, encoding: str = "utf-8-sig") -> pd.DataFrame:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Use a sample of it.")
-        if path.suffix.lower() in {".parquet", ".parq", ".pq"}:
+        if is_parquet(path):
             return _read_parquet(path)
         return _read_text(path, encoding)
     except (UnicodeError, LookupError):
@@ -45,6 +45,10 @@ def read_table(path: Path, encoding: str = "utf-8-sig") -> pd.DataFrame:
         raise InputError(f"{path} is damaged or is no CSV or Parquet file. Save it anew.") from None
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror or error}).") from None
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in {".parquet", ".parq", ".pq"}
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -100,6 +100,12 @@ class Column:
             found |= values == self._code_of.get(level, -1)
         return found
 
+    def terms(self, values: Floats) -> list[Any]:
+        """For a regression: the number, or an indicator of each level but the first."""
+        return (
+            [values == code for code in range(1, len(self.levels))] if self.discrete else [values]
+        )
+
     def encode(self, series: "pd.Series[Any]") -> Floats:
         """Numbers, with NaN for missing. A level is its position; any other is `len(levels)`."""
         try:
@@ -122,6 +128,8 @@ class Column:
     def decode(self, values: Floats) -> Any:
         """The inverse of `encode`, in the column's own dtype where that can hold the values."""
         missing = np.isnan(values)
+        if self._counts_from_zero and (values < len(self.levels)).all():
+            return values.astype(self.dtype)
         if self.discrete:
             codes = np.where(missing | (values >= len(self.levels)), -1, values).astype(np.intp)
             return pd.api.extensions.take(self._level_array, codes, allow_fill=True)
@@ -161,11 +169,19 @@ class Column:
         return pd.Series(self.levels, dtype=self.dtype).values
 
     @cached_property
+    def _counts_from_zero(self) -> bool:
+        """Whether the levels are their own codes, as those of most yes/no columns are."""
+        plain = self.discrete and self.dtype in ("int64", "bool")
+        return plain and self.levels == tuple(range(len(self.levels)))
+
+    @cached_property
     def _code_of(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
     def _encode_levels(self, series: "pd.Series[Any]") -> Floats:
         values: Any = series.values
+        if self._counts_from_zero and series.dtype == self.dtype and values.min(initial=0) >= 0:
+            return np.asarray(np.minimum(values, len(self.levels)), float)
         seen: Any
         if isinstance(values, pd.Categorical):
             positions, seen = values.codes, values.categories

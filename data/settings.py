@@ -120,15 +120,21 @@ def construct(cls: type[T], params: Mapping[str, Any], folder: Path | None = Non
 
 
 def read_yaml(path: Path) -> object:
-    """YAML 1.2, in which `yes` is text and a repeated key is an error."""
     try:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise InputError(f"a spec is at most {MAX_YAML_BYTES:,} bytes. Is this a data file?")
-        document = YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read it ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text. Save it as UTF-8.") from None
+    return parse_yaml(text)
+
+
+def parse_yaml(text: str) -> object:
+    """YAML 1.2, in which `yes` is text and a repeated key is an error."""
+    try:
+        document = YAML(typ="safe", pure=True).load(text)
     except RecursionError:
         raise InputError("it is nested too deeply. Flatten it.") from None
     except YAMLError as error:
@@ -136,8 +142,6 @@ def read_yaml(path: Path) -> object:
         line = f" on line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", "it holds a control character")
         raise InputError(f"not valid YAML{line}: {problem}") from None
-    except InputError:
-        raise
     except ValueError as error:
         raise InputError(f"a date or number is not valid ({error}). Correct or quote it.") from None
     pending, count = [document], 0

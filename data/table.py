@@ -48,6 +48,8 @@ def load_table(card: Card, folder: Path) -> pd.DataFrame:
 def _read(card: Card, folder: Path) -> pd.DataFrame:
     if card.data is not None:
         frame = card.data
+    elif card.simulation:
+        frame = card.simulation.draw(0)
     elif card.path is not None:
         frame = read_table(folder / os.path.expanduser(card.path), card.encoding)
     else:

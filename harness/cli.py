@@ -1,15 +1,14 @@
 """The command line: a thin layer over the Python functions, which load only when called."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-FAILED_CELLS, BAD_INPUT, INTERRUPTED = 1, 2, 130
+from .exits import FAILED, INTERRUPTED, reporting_errors
+from .studies import commands
 
 app = typer.Typer(
     help="Benchmark generators of synthetic health data: do a study's conclusions survive?",
@@ -42,17 +41,6 @@ class Listing(StrEnum):
     TASKS = "tasks"
 
 
-@contextmanager
-def _reporting_bad_input() -> Iterator[None]:
-    from ..data import InputError
-
-    try:
-        yield
-    except InputError as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(BAD_INPUT) from None
-
-
 @app.command()
 def run(
     spec: SpecFile,
@@ -67,7 +55,7 @@ def run(
     try:
         from . import render, runner
 
-        with _reporting_bad_input():
+        with reporting_errors():
             done = runner.run(
                 spec, out, address=address, workers=workers, retry_failed=retry_failed
             )
@@ -78,12 +66,12 @@ def run(
     if done.archived:
         line += f"; {done.archived} cells of an earlier spec moved to archive/"
     typer.echo(f"{line}\n", err=True)
-    for page in render.leaderboard_pages(done.leaderboard, done.trials):
+    for page in render.leaderboard_pages(done.leaderboard, done.trials, done.error_rates):
         render.print_page(page)
     for page in render.problem_pages(done.status):
         render.print_page(page, stderr=True)
     if done.status.failed:
-        raise typer.Exit(FAILED_CELLS)
+        raise typer.Exit(FAILED)
 
 
 @app.command()
@@ -92,36 +80,45 @@ def status(folder: Folder) -> None:
     from . import render
     from .status import status
 
-    with _reporting_bad_input():
+    with reporting_errors():
         found = status(folder)
     typer.echo(f"{render.status_line(found)}\n")
     for page in render.problem_pages(found):
         render.print_page(page)
     if found.failed:
-        raise typer.Exit(FAILED_CELLS)
+        raise typer.Exit(FAILED)
 
 
 @app.command()
 def leaderboard(
     folder: Folder,
     output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+    rates: Annotated[
+        bool, typer.Option("--error-rates", help="Only the table of the simulated studies.")
+    ] = False,
 ) -> None:
     """Rank the generators of a run."""
     from . import render
+    from .error_rates import describe_errors
     from .leaderboard import describe_trials, rank
     from .manifest import read_manifest
     from .store import read_scores
 
-    with _reporting_bad_input():
+    with reporting_errors():
         manifest = read_manifest(folder)
         scores = read_scores(folder, manifest)
-    board = rank(scores, manifest)
+    errors = describe_errors(scores, manifest)
+    board = errors if rates else rank(scores, manifest)
     if output is Format.CSV:
         typer.echo(render.as_csv(board), nl=False)
     elif output is Format.JSON:
         typer.echo(board.to_json(orient="records", indent=1, double_precision=15))
     else:
-        for page in render.leaderboard_pages(board, describe_trials(scores, manifest)):
+        trials = describe_trials(scores, manifest)
+        pages = (
+            render.error_pages(errors) if rates else render.leaderboard_pages(board, trials, errors)
+        )
+        for page in pages:
             if output is Format.TABLE:
                 render.print_page(page)
             else:
@@ -160,7 +157,7 @@ def score(
         key: value for key, value in (("target", target), ("sensitive", sensitive)) if value
     }
     names = [name.strip() for name in metrics.split(",")]
-    with _reporting_bad_input():
+    with reporting_errors():
         scored = scoring.score(
             real, synthetic, holdout, metrics=names, card=card, learner=learner, seed=seed, **roles
         )
@@ -170,6 +167,10 @@ def score(
     render.print_lines(scorecard.summary(scored))
     for page in scorecard.pages(scored, details):
         render.print_page(page)
+
+
+app.command()(commands.augment)
+app.command()(commands.match)
 
 
 @app.command()
@@ -190,13 +191,13 @@ def tune(
 
     budget: dict[str, Any] = {"trials": trials, "updates": updates, "seed": seed}
     try:
-        with _reporting_bad_input():
+        with reporting_errors():
             tuned = tuning.tune(spec, metric=metric, address=address, workers=workers, **budget)
     except KeyboardInterrupt:
         raise typer.Exit(INTERRUPTED) from None
     typer.echo(tuned.as_yaml(), nl=False)
     if len(tuned.entries) < tuned.trials["generator"].nunique():
-        raise typer.Exit(FAILED_CELLS)
+        raise typer.Exit(FAILED)
 
 
 @app.command("list")

@@ -14,13 +14,21 @@ SCORES, ARCHIVE, LEADERBOARD = "scores", "archive", "leaderboard.parquet"
 _LOCK = ".lock"
 
 
+def local_folder(out: str | os.PathLike[str]) -> Path:
+    if "://" in os.fspath(out):
+        raise InputError("results go to a folder of this machine, not to a URL.")
+    return Path(os.path.expanduser(out))
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete."""
+def replacing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete. A private one is its owner's."""
     # Parquet readers pass over names that start with a dot.
     draft = path.with_name(".draft")
     try:
         with draft.open("wb") as file:
+            if private:
+                draft.chmod(0o600)
             yield file
             file.flush()
             os.fsync(file.fileno())

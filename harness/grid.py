@@ -8,7 +8,7 @@ from pathlib import Path
 from ..data import Dataset, InputError, load_dataset
 from ..data.errors import located
 from ..data.fingerprint import fingerprint
-from ..tasks import Task
+from ..tasks import BaseTask, RefittingTask
 from .recipes import CONTROLS, Recipe, generator_recipes, task_recipe
 from .spec import GeneratorEntry, Spec
 
@@ -44,7 +44,7 @@ class Grid:
     spec: Spec
     series: list[Series]
     seeds: tuple[int, ...]
-    tasks: dict[str, Task]
+    tasks: dict[str, BaseTask]
     datasets: dict[Dataset, str]
     """Each dataset with its fingerprint."""
 
@@ -56,7 +56,12 @@ def build_grid(spec: Spec, folder: Path) -> Grid:
     for index, entry in enumerate(spec.tasks):
         with located(f"tasks[{index}]"):
             recipe = task_recipe(entry, folder)
-        tasks.append((recipe, tuple(sorted({*(entry.r or spec.r or recipe.cls.default_r)}))))
+            fractions = entry.r or spec.r or recipe.cls.default_r
+            if issubclass(recipe.cls, RefittingTask):
+                if any(entry.r or ()):
+                    raise InputError("this task withholds no patients. Leave out its `r`.")
+                fractions = recipe.cls.default_r
+        tasks.append((recipe, tuple(sorted({*fractions}))))
     _check_names("tasks", (recipe.name for recipe, _ in tasks))
     _check_names("datasets", (card.label for card in spec.datasets))
     seeds = tuple(dict.fromkeys(spec.seeds))
@@ -64,7 +69,7 @@ def build_grid(spec: Spec, folder: Path) -> Grid:
     if cells > MAX_CELLS:
         raise InputError(f"the grid has {cells:,} cells; the limit is {MAX_CELLS:,}. Split it.")
 
-    instances: dict[str, Task] = {recipe.name: recipe.make() for recipe, _ in tasks}
+    instances: dict[str, BaseTask] = {recipe.name: recipe.make() for recipe, _ in tasks}
     series, datasets = [], {}
     for card in spec.datasets:
         dataset = load_dataset(card, folder)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..tasks import Status
 from ..tasks.protocol import FAILURES
+from .error_rates import pooled_rates
 from .manifest import Manifest, read_manifest
 from .recipes import CONTROLS, REAL
 from .status import undefined_headlines
@@ -50,7 +51,8 @@ def rank(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
             ranks = ranks.where(np.full(len(ranks), first["direction"] is not None))
             labels = pd.DataFrame({"task": name, "variant": variant, "rank": ranks.astype("Int64")})
             labels["generator"], labels["control"] = counts.index, counts.index.isin(CONTROLS)
-            board = pd.concat([labels, board, counts], axis=1)
+            rates = pooled_rates(rows[rows["variant"] == variant], manifest).reindex(counts.index)
+            board = pd.concat([labels, board, rates, counts], axis=1)
             boards.append(board.sort_values("rank", kind="stable"))
     return pd.concat(boards, ignore_index=True)
 
@@ -96,7 +98,7 @@ def describe_trials(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
         }
         for name, dataset in manifest["datasets"].items()
         for analysis, effect in dataset["effects"].items()
-        if (name, analysis, columns[0]) in values.index
+        if (name, analysis, columns[0]) in values.index and "null" not in dataset
     ]
     labels = ["dataset", "analysis", "patients", "withheld", "effect"]
     return pd.DataFrame(records, columns=[*labels, *columns])

@@ -52,6 +52,9 @@ def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
             "ordered": dataset.order is not None,
             "columns": {column.name: column.kind for column in dataset.schema.columns},
             "effects": {name: effect_of(analysis) for name, analysis in dataset.analyses.items()},
+            **(
+                {"null": dataset.simulation.truth(dataset.frame) == 0} if dataset.simulation else {}
+            ),
         }
         for dataset, content in grid.datasets.items()
     }

@@ -18,7 +18,7 @@ from ..data.settings import check_params, construct
 from ..generators import GENERATORS, WRAPPERS, Traits, traits_of
 from ..generators.wrappers import Wrapper
 from ..metrics import METRICS
-from ..tasks import TASKS, Task
+from ..tasks import TASKS, RefittingTask, Task
 from .spec import Entry, GeneratorEntry
 
 REAL = "real"
@@ -90,7 +90,9 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
 def task_recipe(entry: Entry, folder: Path) -> Recipe:
     recipe = _recipe(entry.label, entry, _maker(entry, TASKS, folder), entry.params, folder)
     cls = recipe.cls
-    if not (inspect.isclass(cls) and issubclass(cls, Task)) or inspect.isabstract(cls):
+    if not (inspect.isclass(cls) and issubclass(cls, Task | RefittingTask)) or inspect.isabstract(
+        cls
+    ):
         raise InputError("a task extends synthgrid.tasks.Task, with `score` and `score_real`.")
     headline = [METRICS[name] for name in getattr(cls, "headline", ())]
     if not headline or not all(metric.direction for metric in headline):

@@ -13,17 +13,22 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from .error_rates import MC_ERROR, MEASURES
 from .status import RunStatus
 
 _VARIANT_NOTES = {
     "calibrated": "Intervals count only the real patients.",
     "published": "Intervals count synthetic patients as evidence, which inflates false positives.",
 }
+_MATCHING_NOTE = "Overlap is with the interval of ordinary matching, which is the `real` control."
+_ERROR_NOTE = "In brackets: the Monte Carlo error."
 _CONTROL_NOTE = "A score that shuffled columns (independent) match is weak evidence."
 _LABELS = ["task", "variant", "rank", "generator", "control"]
 _COUNTS = ["fit_seconds", "planned", "cells", "failed", "undefined"]
 _UNLIMITED = 1_000
 _LONGEST_UNBROKEN = 32
+_FORMULA = re.compile(r"\s*[=+\-@](?![-+/]*$)")
+"""Signs alone, such as the grade ++, make no formula."""
 _NUMERIC = re.compile(r"[-+\d.,/() e]*")
 
 
@@ -38,22 +43,27 @@ class Page(NamedTuple):
     """If any, a table too wide for the terminal is cut in parts that repeat these columns."""
 
 
-def leaderboard_pages(board: pd.DataFrame, trials: pd.DataFrame) -> Iterator[Page]:
+def leaderboard_pages(
+    board: pd.DataFrame, trials: pd.DataFrame, errors: pd.DataFrame
+) -> Iterator[Page]:
     for (task, variant), rows in board.groupby(["task", "variant"], sort=False):
         metrics = [c for c in rows.columns if c not in _LABELS + _COUNTS and rows[c].notna().any()]
+        metrics = [metric for metric in metrics if not metric.endswith(MC_ERROR)]
         counts = ["failed", *(["undefined"] if rows["undefined"].any() else [])]
         header = ["rank", "generator", *metrics, "fit_seconds", "cells", *counts]
         body = [
             [
                 _number(row["rank"], ".0f"),
                 f"{row['generator']}{' (control)' * row['control']}",
-                *(_number(row[metric], ".3f") for metric in [*metrics, "fit_seconds"]),
+                *(_measure(row, metric) for metric in [*metrics, "fit_seconds"]),
                 f"{row['cells']}" + f"/{row['planned']}" * (row["cells"] < row["planned"]),
                 *(str(row[count]) for count in counts),
             ]
             for row in rows.to_dict("records")
         ]
-        notes = [_VARIANT_NOTES.get(str(variant), ""), _CONTROL_NOTE]
+        notes = [_VARIANT_NOTES.get(str(variant).rpartition("-")[2], ""), _CONTROL_NOTE]
+        notes += [_MATCHING_NOTE] * ("patients_lost" in metrics)
+        notes += [_ERROR_NOTE] * ("coverage" in metrics)
         if metrics[:1] in (["detection_auc"], ["utility_ratio"]):
             notes.append("Copying patients earns a high rank: read the privacy scores too.")
         if rows[counts].any(axis=None):
@@ -76,19 +86,44 @@ def leaderboard_pages(board: pd.DataFrame, trials: pd.DataFrame) -> Iterator[Pag
             "Arm x order: how the effect differs between the first patient recruited and the last.",
             labels=1,
         )
+    yield from error_pages(errors)
+
+
+def error_pages(errors: pd.DataFrame) -> Iterator[Page]:
+    for (task, dataset), rows in errors.groupby(["task", "dataset"], sort=False):
+        labels = ["variant", "generator", *(["r"] if rows["r"].any() else [])]
+        measures = [measure for measure in MEASURES if rows[measure].notna().any()]
+        counts = ["studies", *(["lacking"] if rows["lacking"].any() else [])]
+        variants = pd.factorize(rows["variant"])[0]
+        body = [
+            [
+                *(str(row[label]) for label in labels),
+                *(_measure(row, measure) for measure in measures),
+                *(str(row[count]) for count in counts),
+            ]
+            for row in rows.iloc[variants.argsort(kind="stable")].to_dict("records")
+        ]
+        header = [name.replace("_", " ") for name in [*labels, *measures, *counts]]
+        note = _ERROR_NOTE + " A study that lacks an estimate counts as wrong." * (len(counts) > 1)
+        yield Page(f"{task} against the truth of {dataset}", header, body, note, len(labels))
+
+
+def _measure(row: dict[Any, Any], name: str) -> str:
+    error = row.get(name + MC_ERROR)
+    return _number(row[name], ".3f") + ("" if pd.isna(error) else f" ({error:.3f})")
 
 
 def _trial(row: dict[Any, Any], datasets: "pd.Series[str]") -> list[str]:
     several = (datasets == row["dataset"]).sum() > 1
     intervals = (
-        _interval([row[name], row[f"{stem}_ci_low"], row[f"{stem}_ci_high"]], row["effect"])
+        interval_text([row[name], row[f"{stem}_ci_low"], row[f"{stem}_ci_high"]], row["effect"])
         for name, stem in (("full_estimate", "full"), ("order_interaction", "order_interaction"))
     )
     name = f"{row['dataset']}: {row['analysis']}" if several else row["dataset"]
     return [name, str(row["patients"]), row["withheld"], row["effect"], *intervals]
 
 
-def _interval(values: list[float], effect: str) -> str:
+def interval_text(values: Sequence[float], effect: str) -> str:
     if math.isnan(values[0]):
         return "-"
     values = [math.exp(min(v, 700)) for v in values] if effect.endswith("ratio") else values
@@ -180,9 +215,15 @@ def as_markdown(page: Page) -> str:
 
 def as_csv(frame: pd.DataFrame) -> str:
     """A spreadsheet would run a name such as =A1 as a formula; an apostrophe keeps it text."""
-    text = frame.select_dtypes(exclude=["number", "bool"]).columns
-    guarded = {c: frame[c].str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True) for c in text}
-    return frame.assign(**guarded).to_csv(index=False, lineterminator="\n")
+
+    def guarded(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+    text = frame.select_dtypes(exclude=["number", "bool", "datetime"]).columns
+    frame = frame.copy(deep=False)
+    for name in text:
+        frame[name] = frame[name].astype(object).map(guarded)
+    return frame.rename(columns=guarded).to_csv(index=False, lineterminator="\n")
 
 
 def _escaped(text: str) -> str:

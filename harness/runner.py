@@ -12,6 +12,7 @@ from ..tasks import Status
 from ..tasks.protocol import FAILURES
 from . import files, store
 from .backlog import Backlog
+from .error_rates import describe_errors
 from .grid import Grid, build_grid
 from .leaderboard import describe_trials, rank
 from .manifest import FILE_NAME, Manifest, describe, read_manifest, write_manifest
@@ -34,6 +35,7 @@ class Run:
     scores: pd.DataFrame = field(repr=False)
     leaderboard: pd.DataFrame = field(repr=False)
     trials: pd.DataFrame = field(repr=False)
+    error_rates: pd.DataFrame = field(repr=False)
 
 
 def run(
@@ -52,10 +54,8 @@ def run(
     """
     if workers is not None and workers < 1:
         raise InputError("workers must be at least 1.")
-    if "://" in os.fspath(out):
-        raise InputError("results go to a folder of this machine, not to a URL.")
+    folder = files.local_folder(out)
     grid = build_grid(*read_spec(spec))
-    folder = Path(os.path.expanduser(out))
     with files.claimed(folder):
         manifest, missing, archived = _settle(grid, folder, retry_failed)
         computed = sum(int(mask.sum()) for mask in missing)
@@ -72,7 +72,8 @@ def run(
         with files.replacing(folder / files.LEADERBOARD) as file:
             board.to_parquet(file, index=False)
     status = summarise(scores, manifest, running=False)
-    return Run(computed, archived, status, scores, board, describe_trials(scores, manifest))
+    tables = describe_trials(scores, manifest), describe_errors(scores, manifest)
+    return Run(computed, archived, status, scores, board, *tables)
 
 
 def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[Manifest, list[Mask], int]:

@@ -1,9 +1,7 @@
 """Scoring one synthetic table against a real one, with no grid and no Ray."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +9,14 @@ import pandas as pd
 
 from ..data import Card, InputError, load_dataset
 from ..data.companion import load_companion
-from ..data.errors import located
-from ..data.settings import construct, read_yaml, validating
+from ..data.settings import construct, validating
 from ..metrics import METRICS, Metric, Reference, Study
 from ..metrics.comparison import MAX_QUERIES
 from ..tasks import Score, Split, Status
 from ..tasks.choice import GROUPS, metrics_of
 from ..tasks.prediction import Prediction
 from ..tasks.quality import DETAIL, Quality
-
-Table = pd.DataFrame | str | os.PathLike[str]
+from .entries import CardLike, Table, card_keys, check_seed, origin_of
 
 _NOT_FOR_SCORING = {"path", "data", "source", "use", "where", "prepare"}
 
@@ -46,7 +42,7 @@ def score(
     holdout: Table | None = None,
     *,
     metrics: Iterable[Any] | str = GROUPS,
-    card: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    card: CardLike = None,
     learner: str = "boosting",
     seed: int = 0,
     max_queries: int | None = MAX_QUERIES,
@@ -58,15 +54,16 @@ def score(
     never saw. `keys` are those of a spec's dataset entry, such as `target`, `sensitive` and
     `columns`; `card` may hold them too, as a mapping or a YAML file.
     """
-    if not 0 <= seed < 2**31:
-        raise InputError("the seed must be from 0 to 2**31 - 1.")
+    check_seed(seed)
     asked = metrics if isinstance(metrics, str) else list(metrics)
     quality = construct(Quality, {"metrics": asked, "details": True, "max_queries": max_queries})
     prediction = construct(Prediction, {"learners": learner})
-    keys, folder = _keys(card, keys)
+    keys, folder = card_keys(card, keys)
+    for key in sorted(_NOT_FOR_SCORING.intersection(keys)):
+        raise InputError(f"tables are scored as they are given. Leave out `{key}`.")
     with validating():
         cards = {
-            name: Card.model_validate({**keys, "name": name, **_origin(table)})
+            name: Card.model_validate({**keys, "name": name, **origin_of(table)})
             for name, table in (("real", real), ("synthetic", synthetic), ("holdout", holdout))
             if table is not None
         }
@@ -102,27 +99,6 @@ def score(
         ignored=dataset.ignored,
         metrics=shown,
     )
-
-
-def _keys(card: Any, keys: dict[str, Any]) -> tuple[dict[str, Any], Path]:
-    folder = Path.cwd()
-    if card is not None and not isinstance(card, Mapping):
-        with located(str(card)):
-            folder, card = Path(card).parent, read_yaml(Path(card))
-            if not isinstance(card, dict):
-                raise InputError("a card is a YAML mapping, such as {target: died}.")
-    keys = {**(card or {}), **keys}
-    for key in sorted(_NOT_FOR_SCORING.intersection(keys)):
-        raise InputError(f"tables are scored as they are given. Leave out `{key}`.")
-    return keys, folder
-
-
-def _origin(table: Table) -> dict[str, Any]:
-    if isinstance(table, pd.DataFrame):
-        return {"data": table}
-    if not isinstance(table, str | os.PathLike):
-        raise InputError(f"a table is a DataFrame or a path, not a {type(table).__name__}.")
-    return {"path": Path(os.path.expanduser(table)).absolute()}
 
 
 def _values(scores: list[Score]) -> dict[str, float | None]:

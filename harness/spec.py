@@ -13,7 +13,7 @@ from ..data.settings import Name, Settings, Several, read_yaml, validating
 
 MAX_SEEDS = 1_000_000
 
-Fractions = Annotated[Several[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1)]
+Fractions = Annotated[Several[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=1)]
 SpecLike = str | os.PathLike[str] | Mapping[str, Any]
 
 

@@ -8,17 +8,30 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 import psutil
 
-from ..data import Dataset
+from ..data import Dataset, Mask
 from ..data.redaction import describe_error
 from ..generators import Context, Generator
-from ..generators.contract import fit_in, report_of
-from ..tasks import Sampler, Score, Slot, Split, Status, Task, stream
-from ..tasks.sampling import seed_globals
+from ..generators.contract import report_of
+from ..tasks import (
+    BaseTask,
+    RefittingTask,
+    Sampler,
+    Score,
+    Slot,
+    Split,
+    Status,
+    Task,
+    Trainer,
+    stream,
+)
+from ..tasks.sampling import Tally, seed_globals, timed_fit
 from .recipes import Recipe
 from .spec import Limits
 
@@ -77,7 +90,7 @@ class Worker:
         self._split: Split | None = None
         self._broken: Failure | None = None
         try:
-            self._tasks: dict[int, Task] = {i: task.make() for i, task in orders.tasks.items()}
+            self._tasks: dict[int, BaseTask] = {i: task.make() for i, task in orders.tasks.items()}
             for task in self._tasks.values():
                 task.warm_up(dataset)
             for module in orders.generator.traits.imports:
@@ -104,36 +117,62 @@ class Worker:
         outcomes: list[list[Score] | BaseException] = []
         try:
             with _memory_limit(self._orders.limits.memory_gb):
-                split = self._split_for(fit)
                 # Names stay out of the seed, so that all generators meet the same random numbers.
                 seed = stream("cell", self._dataset.patients, fit.r, fit.seed)
-                fitted = self._fitted(split, seed)
-                for index in fit.series:
+                for compute in self._jobs(fit, self._dataset.drawn(fit.seed), seed):
                     try:
-                        own = fitted if index == fit.series[-1] else self._copy(fitted, split, seed)
-                        outcomes.append(_scores(self._tasks[index], split, own, seed))
+                        outcomes.append([*map(_checked, compute())])
                     except (Exception, SystemExit) as error:
                         outcomes.append(error)
         except (Exception, SystemExit) as error:
             return [self._failure(error)] * len(fit.series)
         return [self._failure(o) if isinstance(o, BaseException) else o for o in outcomes]
 
-    def _split_for(self, fit: Fit) -> Split:
-        withhold = self._tasks[fit.series[0]].withholding(self._dataset)
-        withheld = withhold(self._dataset, fit.r, fit.seed)
-        if self._split is None or not np.array_equal(withheld, self._split.withheld):
-            self._split = Split(self._dataset, withheld)
-        return self._split
+    def _jobs(self, fit: Fit, dataset: Dataset, seed: int) -> Iterator[Callable[[], list[Score]]]:
+        """One for each series. Those that take a fitted generator share it."""
+        shared: tuple[Split, Fitted | None] | None = None
+        for index in fit.series:
+            task = self._tasks[index]
+            if isinstance(task, RefittingTask):
+                yield partial(self._refitting, task, dataset, seed)
+                continue
+            assert isinstance(task, Task)
+            if shared is None:
+                split = self._split_for(
+                    dataset, task.withholding(dataset)(dataset, fit.r, fit.seed)
+                )
+                shared = split, self._fitted(split, seed)
+            yield partial(self._scores, task, *shared, seed, index == fit.series[-1])
+
+    def _split_for(self, dataset: Dataset, withheld: Mask) -> Split:
+        last = self._split
+        if not (last and last.dataset is dataset and np.array_equal(withheld, last.withheld)):
+            last = self._split = Split(dataset, withheld)
+        return last
 
     def _fitted(self, split: Split, seed: int) -> Fitted | None:
-        seed = stream(seed, "fit")
-        seed_globals(seed)
-        if self._orders.generator.maker is None:
+        recipe = self._orders.generator
+        if recipe.maker is None:
+            seed_globals(stream(seed, "fit"))
             return None
-        generator, data = self._orders.generator.make(), split.frame.copy()
-        started = time.perf_counter()
-        fit_in(self._context, generator, data, split.schema, seed)
-        return generator, time.perf_counter() - started
+        return timed_fit(recipe.make, self._context, split.frame.copy(), split.schema, seed)
+
+    def _scores(
+        self, task: Task, split: Split, fitted: Fitted | None, seed: int, last: bool
+    ) -> list[Score]:
+        fitted = fitted if last else self._copy(fitted, split, seed)
+        if fitted is None:
+            return [*task.score_real(split)]
+        sampler = Sampler(fitted[0], split.schema, stream(seed, "sample"))
+        return _with_costs([*task.score(split, sampler)], fitted, sampler.tally)
+
+    def _refitting(self, task: RefittingTask, dataset: Dataset, seed: int) -> list[Score]:
+        recipe = self._orders.generator
+        trainer = Trainer(recipe.make, self._context) if recipe.maker else None
+        scores = [*task.score(dataset, trainer, seed)]
+        if trainer is None or trainer.first is None:
+            return scores
+        return _with_costs(scores, (trainer.first, fmean(trainer.seconds)), trainer.tally)
 
     def _copy(self, fitted: Fitted | None, split: Split, seed: int) -> Fitted | None:
         """Sampling may change a generator, and no task's scores may depend on the other tasks."""
@@ -153,21 +192,18 @@ class Worker:
         return Failure(Status.FAILED, describe_error(error, self._dataset.frame))
 
 
-def _scores(task: Task, split: Split, fitted: Fitted | None, seed: int) -> list[Score]:
-    if fitted is None:
-        return [_checked(score) for score in task.score_real(split)]
+def _with_costs(scores: list[Score], fitted: Fitted, tally: Tally) -> list[Score]:
     generator, fit_seconds = fitted
-    sampler = Sampler(generator, split.schema, stream(seed, "sample"))
-    scores = [*task.score(split, sampler)]
-    if sampler.rows:
-        columns = [c.name for c, n in zip(split.schema.modelled, sampler.invalid, strict=True) if n]
-        reason = f"values outside the training domain in: {', '.join(columns)}" if columns else ""
-        scores.append(Slot("invalid_share").holding(sampler.invalid.mean() / sampler.rows, reason))
-    scores += [Score("fit_seconds", fit_seconds), Score("sample_seconds", sampler.seconds)]
+    if tally.values:
+        columns = ", ".join(tally.invalid)
+        reason = f"values outside the training domain in: {columns}" if columns else ""
+        share = sum(tally.invalid.values()) / tally.values
+        scores.append(Slot("invalid_share").holding(share, reason))
+    scores += [Score("fit_seconds", fit_seconds), Score("sample_seconds", tally.seconds)]
     taken = {score.metric for score in scores}
     for name, value in report_of(generator).items():
         scores.append(Score(f"reported_{name}" if name in taken else str(name), value))
-    return [_checked(score) for score in scores]
+    return scores
 
 
 def _checked(score: Score) -> Score:

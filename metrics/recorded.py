@@ -2,7 +2,9 @@
 
 from .declaration import declare
 
-declare("estimate", "Treated against control in the augmented trial, on the model's scale.")
+declare(
+    "estimate", "Treated against control in the augmented or matched study, on the model's scale."
+)
 declare("se", "The standard error of the estimate.")
 declare("ci_low", "The lower confidence limit of the estimate.")
 declare("ci_high", "The upper confidence limit of the estimate.")
@@ -19,6 +21,12 @@ declare("withheld_at_random", "1 if the trial has no recruitment order to withho
 declare("reallocated", "Places moved out of strata that the early patients never reached.")
 declare("invalid_share", "Sampled values outside the training bounds or levels.", 0, 1)
 declare("clipped_share", "Sampled numbers that the generator had to clip to the bounds.", 0, 1)
-declare("fit_seconds", "Wall time of the generator's fit.")
+declare("fit_seconds", "Wall time of one fit of the generator.")
 declare("sample_seconds", "Wall time of all the sampling for one cell.")
 declare("adversary_accuracy", "How well the last forest of `arf` told its fakes from real rows.")
+declare(
+    "truth", "The known effect of a simulated study, in the patients that a variant stands for."
+)
+declare("error", "The estimate less the truth.")
+declare("rejects", "1 if the interval excludes no effect.")
+declare("covers", "1 if the interval holds the truth.", 1, 0)

@@ -5,7 +5,7 @@ several times, the trial's analysis is refitted on each, and the combined result
 the full trial's. We add the calibrated rule, under which false positives keep their nominal rate.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
@@ -14,10 +14,12 @@ import numpy as np
 from pydantic import Field
 
 from .. import metrics
-from ..data import Analysis, Dataset, Floats, InputError, Ints
-from ..metrics import Histograms, Interval
-from . import combining
+from ..data import Analysis, Dataset, Floats, InputError
+from ..metrics import Histograms
 from .analyses import Analyser, Undefined, check_analyses, model_of
+from .augmented import RULES, Augmented
+from .combining import Outcome, attempt
+from .effects import INTERVAL, against_truth, interval_scores, truth_metrics
 from .protocol import Score, Slot, Status, Task, task
 from .recruitment import check_recruitment, order_interaction
 from .refill import Places, most_rows
@@ -30,11 +32,8 @@ CRITERIA = {
     "standardized_difference": metrics.standardized_difference,
     "ci_overlap": metrics.ci_overlap,
 }
-INTERVAL = ("estimate", "se", "ci_low", "ci_high")
 FULL_INTERVAL = tuple(f"full_{name}" for name in INTERVAL)
 FIDELITY = ("hellinger", "hellinger_train_size")
-
-Outcome = Interval | Undefined
 
 
 @task("accrual")
@@ -47,7 +46,7 @@ class Accrual(Task):
     """
 
     default_r = (0.1, 0.2, 0.3, 0.4, 0.5)
-    variants = ("calibrated", "published")
+    variants = RULES
     headline = (
         "ci_overlap",
         "decision_agreement",
@@ -80,28 +79,19 @@ class Accrual(Task):
             Slot(metric, name, variant)
             for name, analysis in dataset.analyses.items()
             for variant in self.variants
-            for metric in (*INTERVAL, *FULL_INTERVAL, *CRITERIA, *FIDELITY)
+            for metric in (*INTERVAL, *FULL_INTERVAL, *truth_metrics(dataset), *CRITERIA, *FIDELITY)
             if _applies(metric, analysis)
         ]
 
     def score(self, split: Split, sampler: Sampler) -> Iterator[Score]:
-        places = split.once(Places, lambda: Places(split))
+        places = split.once(Places, lambda: Places.withheld(split))
         at_training_size, sample = self._distance_at_training_size(split, sampler)
         synthetic = places.fill(sampler, sample, self.m, self.patience)
-        refill = np.repeat(np.arange(self.m), len(synthetic) // self.m)
-        distances = (
-            float(_histograms(split).distances(synthetic, refill).mean()),
-            at_training_size,
-        )
-
-        patients = np.concatenate([split.values, synthetic])
-        rows, patient = split.rows(patients)
-        source = np.concatenate([np.full(len(split.values), -1), refill])
-        group = places.group_of(patients)
+        trial = Augmented(split, places, synthetic, self.m)
+        distance = float(_histograms(split).distances(synthetic, trial.refill).mean())
         for name, analysis in split.dataset.analyses.items():
-            analyser = Analyser(analysis, split.row_schema, rows, patient, split.dataset.id)
-            results = self._combined(analyser, places, source, group, patient)
-            yield from self._compared(split, name, results, distances)
+            results = trial.combined(analysis)
+            yield from self._compared(split, name, results, (distance, at_training_size))
         yield from _design(split)
         moved = "the early patients never reached a stratum of an arm" if places.reallocated else ""
         yield Slot("reallocated").holding(places.reallocated, moved)
@@ -113,9 +103,9 @@ class Accrual(Task):
         dataset = split.dataset
         for name, analysis in dataset.analyses.items():
             early = partial(
-                Analyser.of(dataset, analysis).interval, ~split.withheld[dataset.patient]
+                attempt, Analyser.of(dataset, analysis).interval, ~split.withheld[dataset.patient]
             )
-            results = dict.fromkeys(self.variants, split.once(("early", name), _trying(early)))
+            results = dict.fromkeys(self.variants, split.once(("early", name), early))
             yield from self._compared(split, name, results, (distance, None))
             yield from split.once(("order", name), partial(order_interaction, dataset, name))
         yield from _design(split)
@@ -130,37 +120,6 @@ class Accrual(Task):
             distances += [*_histograms(split).distances(sample, np.arange(tables * size) // size)]
         return float(np.mean(distances)), sample
 
-    def _combined(
-        self, analyser: Analyser, places: Places, source: Ints, group: Ints, patient: Ints
-    ) -> dict[str, Outcome]:
-        """`source` is each patient's refill, or -1 for a real one. `patient` owns each row."""
-        arms = analyser.patients(np.ones(len(patient), dtype=bool))
-        counts = np.zeros((self.m + 1, len(arms), len(places.early)), dtype=np.intp)
-        for arm, analysed in enumerate(arms):
-            np.add.at(counts[:, arm], (source[analysed], group[analysed]), 1)
-        added, real = counts[:-1], counts[-1]
-        due = self.m * (real * places.needed / places.early).sum()
-        if 2 * added.sum() < due:  # Or blank refills would score as well as the real control.
-            reason = "synthetic patients have complete data under half as often as real ones"
-            return dict.fromkeys(self.variants, Undefined(reason))
-
-        refits, faults, of_row = [], [], source[patient]
-        for refill in range(self.m):
-            try:
-                refits.append(analyser.fit((of_row < 0) | (of_row == refill)))
-            except Undefined as fault:
-                faults.append(fault)
-        if faults:  # The mean of the other refills would be a mean over survivors.
-            reason = f"{faults[0]} (in {len(faults)} of {self.m} augmented trials)"
-            return dict.fromkeys(self.variants, Undefined(reason))
-        alpha = analyser.analysis.alpha
-        return {
-            "calibrated": _trying(
-                lambda: combining.calibrated(refits, real, real + added, alpha)
-            )(),
-            "published": combining.published(refits, alpha),
-        }
-
     def _compared(
         self,
         split: Split,
@@ -170,17 +129,15 @@ class Accrual(Task):
     ) -> Iterator[Score]:
         analysis = split.dataset.analyses[name]
         full = split.once(
-            ("full", name), _trying(lambda: Analyser.of(split.dataset, analysis).interval())
+            ("full", name), lambda: attempt(Analyser.of(split.dataset, analysis).interval)
         )
         if isinstance(full, Undefined):
             full = Undefined(f"in the full trial, {full}")
         for variant, result in results.items():
             slot = partial(Slot, analysis=name, variant=variant)
-            for names, outcome in ((INTERVAL, result), (FULL_INTERVAL, full)):
-                if isinstance(outcome, Undefined):
-                    yield from (slot(n).lacking(Status.UNDEFINED, str(outcome)) for n in names)
-                else:
-                    yield from (slot(n).holding(v) for n, v in zip(names, outcome, strict=True))
+            yield from interval_scores(slot, result)
+            yield from interval_scores(slot, full, FULL_INTERVAL)
+            yield from against_truth(slot, result, split.dataset)
             for metric, criterion in CRITERIA.items():
                 if not _applies(metric, analysis):
                     yield slot(metric).lacking(Status.SKIPPED, "the analysis is descriptive")
@@ -198,16 +155,6 @@ class Accrual(Task):
 
 def _applies(metric: str, analysis: Analysis) -> bool:
     return metric != "decision_agreement" or not model_of(analysis).descriptive
-
-
-def _trying(compute: Callable[[], Interval]) -> Callable[[], Outcome]:
-    def attempt() -> Outcome:
-        try:
-            return compute()
-        except Undefined as fault:
-            return fault
-
-    return attempt
 
 
 def _histograms(split: Split) -> Histograms:

@@ -1,14 +1,41 @@
-"""One estimate from the analyses of several augmented trials."""
+"""One estimate from the analyses of several augmented trials or imputed tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
+from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 
 from ..data import Ints
 from ..metrics import Interval
 from .analyses import Estimate, Undefined
+
+Outcome = Interval | Undefined
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+
+def attempt(compute: Callable[[*Arguments], T], *arguments: *Arguments) -> T | Undefined:
+    """The result, or the reason why it does not exist."""
+    try:
+        return compute(*arguments)
+    except Undefined as fault:
+        return fault
+
+
+def rubin(fits: Sequence[Estimate], alpha: float) -> Interval:
+    """Rubin's rules for imputed tables. The degrees of freedom are Satterthwaite's."""
+    m, first = len(fits), fits[0]
+    if m == 1:
+        return Interval.wald(first.value, first.se, alpha, first.df)
+    values, within = np.array([fit.value for fit in fits]), fmean(fit.se**2 for fit in fits)
+    between = (1 + 1 / m) * float(values.var(ddof=1))
+    share, df = between / (within + between), min(fit.df for fit in fits)
+    doubt = share**2 / (m - 1) + (1 - share) ** 2 / df
+    df = min(df, 1 / doubt) if doubt else df
+    return Interval.wald(float(values.mean()), math.sqrt(within + between), alpha, df)
 
 
 def published(refits: Sequence[Estimate], alpha: float) -> Interval:

@@ -9,8 +9,8 @@ from typing import ClassVar, NamedTuple
 from ..data import Dataset
 from ..data.registry import Registry
 from ..metrics import METRICS, Metric
-from .sampling import Sampler
-from .split import RecruitedLast, Split, Withholding
+from .sampling import Sampler, Trainer
+from .split import RecruitedLast, Split, Withholding, nobody
 
 
 class Status(StrEnum):
@@ -52,8 +52,8 @@ class Slot(NamedTuple):
         return Score(self.metric, math.nan, self.analysis, self.variant, status, reason)
 
 
-class Task(ABC):
-    """A protocol that scores a fitted generator on one split. Its fields are its parameters."""
+class BaseTask(ABC):
+    """What the harness knows of any protocol. Its fields are its parameters."""
 
     version: ClassVar[int] = 1
     """Raise it when the scores change, so that stored ones are superseded."""
@@ -76,13 +76,20 @@ class Task(ABC):
     def warm_up(self, dataset: Dataset) -> None:  # noqa: B027
         """Import and compile, before the clock starts."""
 
+    @abstractmethod
     def withholding(self, dataset: Dataset) -> Withholding:
         """Who is kept from the generator. Tasks with equal rules share one fit."""
-        return RecruitedLast()
 
     def slots(self, dataset: Dataset) -> list[Slot]:
         """The rows that a failed cell has too, so that no mean covers survivors only."""
         return [Slot(metric, "", variant) for variant in self.variants for metric in self.headline]
+
+
+class Task(BaseTask):
+    """A protocol that scores a fitted generator on one split."""
+
+    def withholding(self, dataset: Dataset) -> Withholding:
+        return RecruitedLast()
 
     @abstractmethod
     def score(self, split: Split, sampler: Sampler) -> Iterable[Score]:
@@ -93,7 +100,20 @@ class Task(ABC):
         """The scores of the `real` control: what the real rows give with no generator."""
 
 
-TASKS: Registry[type[Task]] = Registry("task", __package__)
+class RefittingTask(BaseTask):
+    """A protocol that withholds nobody, and fits the generator to tables of its own making."""
+
+    default_r = (0.0,)
+
+    def withholding(self, dataset: Dataset) -> Withholding:
+        return nobody
+
+    @abstractmethod
+    def score(self, dataset: Dataset, trainer: Trainer | None, seed: int) -> Iterable[Score]:
+        """The scores of a generator or, with no trainer, of the `real` control."""
+
+
+TASKS: Registry[type[BaseTask]] = Registry("task", __package__)
 
 task = TASKS.declare
 """Declares a dataclass as a built-in task."""

@@ -1,6 +1,7 @@
-"""Synthetic patients for the places of the withheld ones, arm by arm and stratum by stratum."""
+"""Synthetic patients for the places that a trial lacks, arm by arm and stratum by stratum."""
 
 import math
+from typing import Self
 
 import numpy as np
 
@@ -12,11 +13,7 @@ MOST_VALUES_A_DRAW = 20_000_000
 
 
 class Places:
-    """How many patients a refill needs in each group, that is, each arm of each stratum.
-
-    No generator can know a group that the early patients never reached. Its places go to the
-    other strata of its arm, in proportion to their early patients, and count as `reallocated`.
-    """
+    """How many patients a refill needs in each group, that is, each arm of each stratum."""
 
     def __init__(self, split: Split) -> None:
         self._split = split
@@ -36,14 +33,34 @@ class Places:
         self._arm_of[group] = arm
         self._example = np.unique(group, return_index=True)[1]
 
-        late = self.group_of(split.withheld_values)
-        self.needed = np.bincount(late[late >= 0], minlength=len(self.early))
-        self.reallocated = int(np.sum(late < 0))
-        homeless = self._groups(split.withheld_values[late < 0], len(roles.arms))
+        self.needed = np.zeros_like(self.early)
+        self.reallocated = 0
+
+    @classmethod
+    def withheld(cls, split: Split) -> Self:
+        """The places of the split's withheld patients.
+
+        No generator can know a group that the early patients never reached. Its places go to the
+        other strata of its arm, in proportion to their early patients, and count as `reallocated`.
+        """
+        places, arms = cls(split), len(split.schema.roles.arms)
+        late = places.group_of(split.withheld_values)
+        places.needed += np.bincount(late[late >= 0], minlength=len(places.early))
+        places.reallocated = int(np.sum(late < 0))
+        homeless = places._groups(split.withheld_values[late < 0], arms)
         if (homeless < 0).any():
             raise SampleError("an arm has no early patients to learn from; lower r")
         for code, count in enumerate(np.bincount(homeless)):
-            self.needed += _apportion(count, self.early * (self._arm_of == code))
+            places.needed += apportion(count, places.early * (places._arm_of == code))
+        return places
+
+    @classmethod
+    def planned(cls, split: Split, arm_of: Ints, wanted: Ints) -> Self:
+        """`wanted` more places in each arm, with strata in the proportions that it has so far."""
+        places = cls(split)
+        for arm, count in enumerate(wanted):
+            places.needed += apportion(count, places.early * (arm_of[places._example] == arm))
+        return places
 
     def fill(self, sampler: Sampler, first: Floats, refills: int, patience: float) -> Floats:
         """All refills, one after another, by rejection sampling that starts with `first`.
@@ -126,7 +143,7 @@ def _places_in_line(groups: Ints) -> Ints:
     return place - (np.cumsum(sizes) - sizes)[groups]
 
 
-def _apportion(count: int, weights: Ints) -> Ints:
+def apportion(count: int, weights: Ints) -> Ints:
     """`count` whole places in proportion to `weights`, by largest remainders."""
     places, remainders = np.divmod(count * weights, weights.sum())
     places[np.argsort(-remainders, kind="stable")[: count - places.sum()]] += 1

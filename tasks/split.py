@@ -32,6 +32,10 @@ class Withholding(Hashable, Protocol):
     def __call__(self, dataset: Dataset, r: float, seed: int) -> Mask: ...
 
 
+def nobody(dataset: Dataset, r: float, seed: int) -> Mask:
+    return np.zeros(dataset.patients, dtype=bool)
+
+
 @dataclass(frozen=True)
 class RecruitedLast:
     """The last-recruited fraction r; with `levels`, only those of them in that arm.

@@ -57,6 +57,14 @@ def lung(frame: pd.DataFrame) -> pd.DataFrame:
     return known.assign(died_in_1_year=dead)
 
 
+def lalonde(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(employed=(frame["re78"] > 0).astype(int))
+
+
+def flchain_high(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(high=(frame["flc.grp"] == 10).astype(int))
+
+
 def adult(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.rename(columns={"class": "income"})
 

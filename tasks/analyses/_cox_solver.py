@@ -13,7 +13,14 @@ TOLERANCE = 1e-11
 
 @njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _derivatives(
-    time: Floats, event: Floats, x: Floats, stratum: Ints, beta: Floats, score: Floats, info: Floats
+    time: Floats,
+    event: Floats,
+    count: Floats,
+    x: Floats,
+    stratum: Ints,
+    beta: Floats,
+    score: Floats,
+    info: Floats,
 ) -> float:
     """The log likelihood. Fills `score` and the lower triangle of `info`.
 
@@ -25,7 +32,7 @@ def _derivatives(
     risk1, risk2 = np.zeros(p), np.zeros((p, p))
     tied1, tied2 = np.zeros(p), np.zeros((p, p))
     mean = np.zeros(p)
-    risk0 = tied0 = likelihood = 0.0
+    risk0 = tied0 = died = likelihood = 0.0
     deaths = 0
     for i in range(n):
         if i and stratum[i] != stratum[i - 1]:
@@ -35,7 +42,7 @@ def _derivatives(
         eta = 0.0
         for a in range(p):
             eta += x[i, a] * beta[a]
-        weight = math.exp(eta)
+        weight = count[i] * math.exp(eta)
         risk0 += weight
         for a in range(p):
             risk1[a] += weight * x[i, a]
@@ -43,26 +50,29 @@ def _derivatives(
                 risk2[a, b] += weight * x[i, a] * x[i, b]
         if event[i]:
             deaths += 1
-            likelihood += eta
+            died += count[i]
+            likelihood += count[i] * eta
             tied0 += weight
             for a in range(p):
-                score[a] += x[i, a]
+                score[a] += count[i] * x[i, a]
                 tied1[a] += weight * x[i, a]
                 for b in range(a + 1):
                     tied2[a, b] += weight * x[i, a] * x[i, b]
         if deaths == 0 or (i + 1 < n and time[i + 1] == time[i] and stratum[i + 1] == stratum[i]):
             continue
+        each = died / deaths
         for k in range(deaths):  # Efron: the tied deaths leave the risk set by equal parts.
             gone = k / deaths
             total = risk0 - gone * tied0
-            likelihood -= math.log(total)
+            likelihood -= each * math.log(total)
             for a in range(p):
                 mean[a] = (risk1[a] - gone * tied1[a]) / total
-                score[a] -= mean[a]
+                score[a] -= each * mean[a]
                 for b in range(a + 1):
-                    info[a, b] += (risk2[a, b] - gone * tied2[a, b]) / total - mean[a] * mean[b]
+                    square = (risk2[a, b] - gone * tied2[a, b]) / total
+                    info[a, b] += each * (square - mean[a] * mean[b])
         deaths = 0
-        tied0 = 0.0
+        tied0 = died = 0.0
         for a in range(p):
             tied1[a] = 0.0
             for b in range(a + 1):
@@ -96,19 +106,23 @@ def _newton_step(info: Floats, score: Floats, step: Floats) -> float:
 
 
 @njit(  # type: ignore[untyped-decorator]
-    "Tuple((f8, f8, b1))(f8[:], f8[:], f8[:, :], intp[:], intp[:])", cache=True, error_model="numpy"
+    "Tuple((f8, f8, b1))(f8[:], f8[:], f8[:], f8[:, :], intp[:], intp[:])",
+    cache=True,
+    error_model="numpy",
 )
 def solve(
-    time: Floats, event: Floats, x: Floats, stratum: Ints, order: Ints
+    time: Floats, event: Floats, count: Floats, x: Floats, stratum: Ints, order: Ints
 ) -> tuple[float, float, bool]:
     """The last term's coefficient, its standard error, and whether the search converged.
 
-    `order` sorts the rows by stratum and then by falling time.
+    `order` sorts the rows by stratum and then by falling time. `count` holds their weights.
     """
     n, p = x.shape
     times, events, strata, z = np.empty(n), np.empty(n), np.empty(n, np.intp), np.empty((n, p))
+    counts = np.empty(n)
     for i in range(n):
         times[i], events[i], strata[i] = time[order[i]], event[order[i]], stratum[order[i]]
+        counts[i] = count[order[i]]
     spread = 1.0
     for a in range(p):
         centre = squares = 0.0
@@ -124,7 +138,7 @@ def solve(
     beta, step, score, info = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros((p, p))
     best, information = -math.inf, 0.0
     for _ in range(MOST_ITERATIONS):
-        likelihood = _derivatives(times, events, z, strata, beta, score, info)
+        likelihood = _derivatives(times, events, counts, z, strata, beta, score, info)
         margin = TOLERANCE * (1 + abs(likelihood))
         if not (math.isfinite(likelihood) and likelihood > best - margin):
             for a in range(p):  # The step overshot, so take half of it back.

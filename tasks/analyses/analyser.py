@@ -67,6 +67,23 @@ class Analyser:
             self._usable &= np.bincount(np.unique(patient, True)[1], minlength=len(values)) > 0
         self._rows = None if isinstance(analysis.model, Plugin) else self._design()
 
+    @property
+    def usable(self) -> Mask:
+        """The rows of the compared arms that have complete data, all of which the model can use."""
+        usable = (self._arms[0] | self._arms[-1]) & self._usable
+        for faulty in self._faults.values():
+            usable &= ~faulty
+        return usable
+
+    @property
+    def treated(self) -> Mask:
+        return self._arms[0]
+
+    @property
+    def rows(self) -> Rows | None:
+        """What a built-in model is given, incomplete rows included."""
+        return self._rows
+
     @classmethod
     def of(cls, dataset: Dataset, analysis: Analysis) -> Self:
         return cls(analysis, dataset.schema, dataset.values, dataset.patient, dataset.id)
@@ -78,6 +95,11 @@ class Analyser:
 
     def fit(self, among: Mask | None = None) -> Estimate:
         return self._estimate(self._rows, self._everyone() if among is None else among)
+
+    def weighted(self, weight: Floats) -> Estimate:
+        """The fit of a built-in model for independent rows, each counted `weight` times."""
+        assert self._rows is not None
+        return self._estimate(self._rows._replace(weight=weight), self._everyone())
 
     def interval(self, among: Mask | None = None) -> Interval:
         return self._interval(self.fit(among))
@@ -136,14 +158,14 @@ class Analyser:
         for name in analysis.strata:
             levels, codes = np.unique(self._raw(name), return_inverse=True)
             stratum = stratum * len(levels) + codes
-        terms = [term for name in analysis.covariates for term in self._terms(name)]
+        terms = [t for c in analysis.covariates for t in self._schema[c].terms(self._raw(c))]
         treated, control = self._arms[0], self._arms[-1]
         if self._arm:  # Each further arm has a term of its own.
             arms = self._raw(self._arm.column)
             terms += [arms == arm for arm in np.unique(arms[~treated & ~control])]
         x = np.column_stack([*terms, treated]).astype(float)
         offset = self._number(analysis.offset) if analysis.offset else zeros
-        return Rows(y, x, time, offset, stratum, self._patient, treated, control)
+        return Rows(y, x, time, offset, stratum, self._patient, treated, control, zeros + 1)
 
     def _raw(self, name: str) -> Floats:
         return self._values[:, self._schema.position[name]]
@@ -160,10 +182,6 @@ class Analyser:
             return self._number(variable.column)
         column = self._schema[variable.column]
         return column.among(self._raw(column.name), variable.value).astype(float)
-
-    def _terms(self, name: str) -> list[Any]:
-        column, raw = self._schema[name], self._raw(name)
-        return [raw == code for code in range(1, len(column.levels))] if column.discrete else [raw]
 
     def _flag(self, faulty: Mask, reason: str) -> None:
         if faulty.any():

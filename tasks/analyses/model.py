@@ -29,6 +29,8 @@ class Rows(NamedTuple):
     patient: Ints
     treated: Mask
     control: Mask
+    weight: Floats
+    """A row of weight 2 counts as two rows."""
 
     def take(self, rows: Ints) -> "Rows":
         return Rows(*(part.take(rows, axis=0) for part in self))  # type: ignore[arg-type]
@@ -100,7 +102,7 @@ def events_per_arm(rows: Rows) -> tuple[float, float]:
     return events
 
 
-def check_finite_ratio(se: float, converged: bool) -> None:
+def check_finite_ratio(se: float, converged: bool = True) -> None:
     if not se < LARGEST_SE:
         raise Undefined("separation: the treatment effect has no finite estimate")
     if not converged:
@@ -109,6 +111,15 @@ def check_finite_ratio(se: float, converged: bool) -> None:
 
 def identified(x: Floats) -> Floats:
     """`x` standardised but for its last column, less the columns that earlier ones determine."""
+    centred, scale, keep = independent_columns(x)
+    if not keep[-1]:
+        raise Undefined("separation: the covariates determine the arm")
+    scale[-1] = 1
+    return np.asarray(centred[:, keep] / scale[keep])
+
+
+def independent_columns(x: Floats) -> tuple[Floats, Floats, Mask]:
+    """`x` centred, its standard deviations, and the columns that earlier ones do not determine."""
     centred = x - x.mean(axis=0)
     gram = centred.T @ centred
     scale = np.sqrt(np.diag(gram) / len(x))
@@ -118,7 +129,4 @@ def identified(x: Floats) -> Floats:
         keep[j] = gram[j, j] > floor[j]
         if keep[j]:
             gram -= np.outer(gram[j], gram[j] / gram[j, j])
-    if not keep[-1]:
-        raise Undefined("separation: the covariates determine the arm")
-    scale[-1] = 1
-    return np.asarray(centred[:, keep] / scale[keep])
+    return centred, scale, keep

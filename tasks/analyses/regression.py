@@ -1,4 +1,4 @@
-"""Analyses of continuous, binary and count outcomes, fitted by statsmodels."""
+"""Analyses of continuous, binary and count outcomes."""
 
 import warnings
 from typing import Any
@@ -6,20 +6,18 @@ from typing import Any
 import numpy as np
 
 from ...data import Analysis, Floats
+from . import glm
 from .model import Fit, Model, Rows, Undefined, check_finite_ratio, events_per_arm, identified
 
 _LINEAR = ("statsmodels.regression.linear_model",)
-_GENERALISED = ("statsmodels.genmod.generalized_linear_model",)
 _OUTCOME = ("arm", "outcome")
 
 mean_model = Model(
     ("outcome",), effect="mean", descriptive=True, imports=("statsmodels.stats.weightstats",)
 )
 linear_model = Model(_OUTCOME, ("covariates",), "gaussian", "difference", imports=_LINEAR)
-logistic_model = Model(_OUTCOME, ("covariates",), "binomial", "odds ratio", imports=_GENERALISED)
-poisson_model = Model(
-    _OUTCOME, ("covariates", "offset"), "poisson", "rate ratio", imports=_GENERALISED
-)
+logistic_model = Model(_OUTCOME, ("covariates",), "binomial", "odds ratio")
+poisson_model = Model(_OUTCOME, ("covariates", "offset"), "poisson", "rate ratio")
 gee_model = Model(
     (*_OUTCOME, "family"),
     ("covariates", "offset", "correlation"),
@@ -41,14 +39,17 @@ def mean(rows: Rows, analysis: Analysis) -> Fit:
 @linear_model("linear")
 def linear(rows: Rows, analysis: Analysis) -> Fit:
     """The difference in means by least squares, with the classical standard error."""
-    from statsmodels.regression.linear_model import OLS
+    from statsmodels.regression.linear_model import WLS
 
     x = _design(rows)
     _check_spread(rows.y, terms=x.shape[1])
-    result = OLS(rows.y, x, hasconst=True).fit()
+    df = rows.weight.sum() - x.shape[1]
+    if df <= 0:
+        raise Undefined(f"the weights must add up to over {x.shape[1]}")
+    result = WLS(rows.y, x, rows.weight, hasconst=True).fit()
     if result.ssr < 1e-20 * result.centered_tss:
         raise Undefined("the covariates and the arm determine the outcome exactly")
-    return Fit(result.params[-1], result.bse[-1], result.df_resid)
+    return Fit(result.params[-1], result.bse[-1] * (result.df_resid / df) ** 0.5, float(df))
 
 
 @logistic_model("logistic")
@@ -86,18 +87,12 @@ def gee(rows: Rows, analysis: Analysis) -> Fit:
 
 
 def _generalised(rows: Rows, x: Floats, family: str) -> tuple[Fit, Floats]:
-    from statsmodels.genmod.generalized_linear_model import GLM
-
     events_per_arm(rows)
     if family == "binomial" and not all(rows.per_arm(1 - rows.y)):
         raise Undefined("separation: every patient of one arm has the event")
-    model = GLM(rows.y, x, _family(family), offset=rows.offset, hasconst=True)
-    result = _quietly(model)
-    if result is None:
-        raise Undefined("no convergence")
-    check_finite_ratio(result.bse[-1], result.converged)
-    information = rows.per_arm(model.family.variance(result.mu))
-    return Fit(result.params[-1], result.bse[-1], information=information), result.params
+    coefficients, se, information = glm.solve(rows.y, x, family, rows.offset, rows.weight)
+    check_finite_ratio(se[-1])
+    return Fit(coefficients[-1], se[-1], information=rows.per_arm(information)), coefficients
 
 
 def _design(rows: Rows) -> Floats:

@@ -31,7 +31,7 @@ def cox(rows: Rows, analysis: Analysis) -> Fit:
     order = np.argsort(-rows.time)
     if analysis.strata:
         order = order[np.argsort(rows.stratum[order], kind="stable")]
-    value, se, converged = solve(rows.time, rows.y, rows.x, rows.stratum, order)
+    value, se, converged = solve(rows.time, rows.y, rows.weight, rows.x, rows.stratum, order)
     check_finite_ratio(se, converged)
     return Fit(value, se, information=events)
 
@@ -41,7 +41,8 @@ def survival_difference(rows: Rows, analysis: Analysis) -> Fit:
     """The difference in Kaplan-Meier survival at a time, with Greenwood's variances."""
     assert analysis.at is not None
     (treated, treated_se), (control, control_se) = (
-        _survival(rows.time[arm], rows.y[arm], analysis.at) for arm in (rows.treated, rows.control)
+        _survival(rows.time[arm], rows.y[arm], rows.weight[arm], analysis.at)
+        for arm in (rows.treated, rows.control)
     )
     return Fit(
         treated - control,
@@ -50,15 +51,18 @@ def survival_difference(rows: Rows, analysis: Analysis) -> Fit:
     )
 
 
-def _survival(time: Floats, event: Floats, at: float) -> tuple[float, float]:
+def _survival(time: Floats, event: Floats, weight: Floats, at: float) -> tuple[float, float]:
     from statsmodels.duration.survfunc import SurvfuncRight
 
     if not event[time <= at].any():
         raise Undefined(f"no events in one arm by time {at:g}")
     if time.max() < at:
         raise Undefined(f"no patient of one arm is followed to time {at:g}")
-    curve = SurvfuncRight(time, event)
+    curve = SurvfuncRight(time, event, freq_weights=weight)
     last = np.searchsorted(curve.surv_times, at, side="right") - 1
     if not curve.surv_prob[last] > 0:
         raise Undefined(f"no patient of one arm survives time {at:g}")
-    return float(curve.surv_prob[last]), float(curve.surv_prob_se[last])
+    # With weights, the library's own standard error is that of the cumulative hazard.
+    events, at_risk = curve.n_events[: last + 1], curve.n_risk[: last + 1]
+    survival = float(curve.surv_prob[last])
+    return survival, survival * math.sqrt(np.sum(events / (at_risk * (at_risk - events))))

@@ -1,0 +1,7 @@
+title: Simulated randomised trial with a survival outcome
+credit: Our own design
+source: simulated/trial
+params: {outcome: survival, effect: -0.35}
+order: recruited
+arm: treated
+analysis: {model: cox, time: time, event: event, covariates: [score, severe]}

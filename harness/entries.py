@@ -1,0 +1,39 @@
+"""A dataset entry made from the arguments of a function that takes one table."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..data import InputError
+from ..data.errors import located
+from ..data.settings import read_yaml
+
+Table = pd.DataFrame | str | os.PathLike[str]
+CardLike = Mapping[str, Any] | str | os.PathLike[str] | None
+
+
+def card_keys(card: CardLike, keys: Mapping[str, Any]) -> tuple[dict[str, Any], Path]:
+    """The card's keys, with `keys` over them, and the folder that their paths are relative to."""
+    if card is None or isinstance(card, Mapping):
+        return {**(card or {}), **keys}, Path.cwd()
+    with located(str(card)):
+        read = read_yaml(Path(card))
+        if not isinstance(read, dict):
+            raise InputError("a card is a YAML mapping, such as {target: died}.")
+    return {**read, **keys}, Path(card).parent
+
+
+def origin_of(table: Table) -> dict[str, Any]:
+    if isinstance(table, pd.DataFrame):
+        return {"data": table}
+    if not isinstance(table, str | os.PathLike):
+        raise InputError(f"a table is a DataFrame or a path, not a {type(table).__name__}.")
+    return {"path": Path(os.path.expanduser(table)).absolute()}
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**31:
+        raise InputError("the seed must be from 0 to 2**31 - 1.")
