@@ -11,6 +11,7 @@ os.environ.update(
 if hasattr(os, "sched_setaffinity"):  # Ray's processes inherit it, so they share the one core.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
+import matching
 import neural
 import numpy as np
 import peers
@@ -83,7 +84,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     sys.stdout.reconfigure(line_buffering=True)
     parts = (start, cox, network, trees, overhead, grid, scoring.metrics, scoring.quality)
-    parts += (neural.package, neural.fits)
+    parts += (neural.package, neural.fits, matching.pairs)
     everything = {part.__name__: part for part in parts}
     print(f"{'':<52}{'synthgrid':>14}{'peer':>15}{'ratio':>9}")
     for chosen in sys.argv[1:] or everything:

@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 import pandas as pd
+from typer.testing import CliRunner
 
 from synthgrid.data import Schema, load_dataset
 from synthgrid.generators import GENERATORS, Context, create
 from synthgrid.generators.contract import fit_in
 from synthgrid.generators.neural.base import Neural
+from synthgrid.harness.cli import app
 from synthgrid.metrics import Comparison, measure
 from synthgrid.tasks import Sampler, Split
 from synthgrid.tasks.accrual import Accrual
@@ -82,6 +84,10 @@ class Resampling:
 
 def untimed(scores):
     return scores[~scores["metric"].str.endswith("_seconds")].reset_index(drop=True)
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
 
 
 def write_spec(folder, **spec):

@@ -7,18 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import write_spec
-from typer.testing import CliRunner
+from helpers import cli, write_spec
 
 import synthgrid
 from synthgrid.harness import runner
-from synthgrid.harness.cli import app
 
 ODD_NAME = "=1+1 [red]|<b>"
-
-
-def cli(*arguments):
-    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")

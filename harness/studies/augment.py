@@ -93,6 +93,7 @@ def augment(
             "results are combined (El Kababji et al. 2025).",
             "The calibrated interval counts only the real patients. Synthetic ones are made from "
             "them and add no evidence, so it is about as wide as that of the real patients alone.",
+            study.confidentiality,
         ],
     )
     output.write(findings)

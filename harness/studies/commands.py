@@ -122,7 +122,9 @@ def _run(method: Callable[..., "Findings"], options: Mapping[str, Any], **own: A
             render.print_lines(f"Warning: {warning}" for warning in findings.warnings)
     out = options["out"]
     where = (
-        f"The tables and report.html are in {out}." if out else "--out writes tables and a report."
+        f"The tables and report.html are in {out}. The tables hold real patients."
+        if out
+        else "--out writes tables and a report."
     )
     typer.echo(where, err=True)
     if findings.estimates["estimate"].hasnans:

@@ -101,6 +101,7 @@ def match(
             "matching gives all one (Bouvarel et al. 2025). Both estimate it in all patients.",
             f"Calibrated intervals come from {task.resamples} resamples of the patients, in each "
             "of which the score, the generator, the matching and the model are made anew.",
+            study.confidentiality,
         ],
     )
     output.write(findings)

@@ -91,7 +91,7 @@ def overlap(histograms: Mapping[str, Floats], span: tuple[float, float], axes: A
 
 def _label_rows(axes: Any, labels: list[str], inches: float) -> None:
     axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.5, -0.5))
-    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="y", length=0, pad=8)
     axes.figure.set_figheight(0.9 + inches * len(labels))
 
 

@@ -80,14 +80,20 @@ class Study:
         return pd.concat([known, rows.reset_index(drop=True)], axis=1)
 
     @property
+    def confidentiality(self) -> str:
+        copies = " Those of bootstrap are copies of real patients." * self._default
+        return f"The tables are as confidential as the input, synthetic rows too.{copies}"
+
+    @property
+    def _default(self) -> bool:
+        default = next(generator_recipes(GeneratorEntry(use=DEFAULT_GENERATOR), Path()))
+        return self.generator.key == default.key
+
+    @property
     def cautions(self) -> list[str]:
-        if self.generator.key == _default_key():
+        if self._default:
             return []
         return [
             f"No interval sees a generator's own bias. Before you rely on {self.generator.name}, "
             "measure its error rates on simulated studies like yours."
         ]
-
-
-def _default_key() -> str:
-    return next(generator_recipes(GeneratorEntry(use=DEFAULT_GENERATOR), Path())).key
