@@ -12,7 +12,7 @@ import pandas as pd
 from .card import Analysis, Arm, Card, Target, Variable
 from .errors import InputError, located
 from .fingerprint import fingerprint
-from .kinds import ColumnSpec, Kind, infer_kind, truth
+from .kinds import ColumnSpec, InferredSpec, Kind, infer_kind, truth
 from .levels import match_levels
 from .plugins import find_plugin, is_reference
 from .schema import Column, EncodingError, Floats, Ints, Mask, Roles, Schema
@@ -102,8 +102,11 @@ class Dataset:
         domains = {k: (d.min, d.max, d.levels) for k, d in self.declared.items()}
         content = np.where(np.isnan(self.values), np.nan, self.values)
         study = (roles, self.visit, self.arm, analyses, self.target, self.features)
-        cuts = sorted(self.thresholds.items())
-        return fingerprint(content, self.patient, self.order, columns, domains, study, *cuts)
+        extras = [
+            *sorted(self.thresholds.items()),
+            *(k for k, d in self.declared.items() if d.nullable),
+        ]
+        return fingerprint(content, self.patient, self.order, columns, domains, study, *extras)
 
 
 def load_dataset(card: Card | Mapping[str, Any] | str, folder: Path | str = ".") -> Dataset:
@@ -229,7 +232,10 @@ def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
             kind = Kind.CATEGORICAL
         typed = (_typed(level, table[name]) for level in declared.levels or ())
         levels = tuple(dict.fromkeys(typed)) or None
-        declarations[name] = declared.model_copy(update={"kind": kind, "levels": levels})
+        settled = ColumnSpec if declared.kind else InferredSpec
+        declarations[name] = settled.model_construct(
+            **{**dict(declared), "kind": kind, "levels": levels}
+        )
     if not declarations:
         raise InputError("no column is left to model. Check `keep`, `drop` and `columns`.")
     return declarations

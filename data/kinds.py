@@ -41,6 +41,7 @@ class ColumnSpec(Settings):
     max: float | datetime.date | None = None
     levels: tuple[Any, ...] | None = None
     format: str | None = None
+    nullable: bool = False
 
     @classmethod
     def expand(cls, value: object) -> object:
@@ -64,9 +65,24 @@ class ColumnSpec(Settings):
             raise ValueError("`format` needs `kind: date`")
         return self
 
+    @property
+    def complete(self) -> bool:
+        """Whether it gives the kind and the whole domain, so that no row need be read for them."""
+        if self.kind in (Kind.CATEGORICAL, Kind.BOOLEAN):
+            return bool(self.levels)
+        return None not in (self.kind, self.min, self.max)
+
     def bounds(self) -> tuple[float, float]:
         """`min` and `max` on the encoded scale, NaN where not declared."""
         return _encoded(self.min), _encoded(self.max)
+
+
+class InferredSpec(ColumnSpec):
+    """One whose kind was read from the rows."""
+
+    @property
+    def complete(self) -> bool:
+        return False
 
 
 def _encoded(bound: float | datetime.date | None) -> float:

@@ -57,6 +57,8 @@ class Column:
     min: float = np.nan
     max: float = np.nan
     nullable: bool = False
+    public: bool = False
+    """Whether all of the above was declared, and so tells nothing of the rows."""
 
     @property
     def discrete(self) -> bool:
@@ -73,25 +75,31 @@ class Column:
         if column.discrete:
             codes, seen = pd.factorize(series)
             levels = tuple(sorted(declared.levels or seen.tolist(), key=level_order))
-            return cls(name, kind, dtype, levels, nullable=bool((codes < 0).any()))
+            return cls(name, kind, dtype, levels)._with_gaps(bool((codes < 0).any()), declared)
         return column.narrowed(column.encode(series), declared)[0]
 
     def narrowed(self, values: Floats, declared: ColumnSpec) -> tuple[Self, Floats]:
         """The column as `values` and `declared` alone show it, and `values` in its encoding."""
         present = values[~np.isnan(values)]
-        nullable = len(present) < len(values)
+        column = self._with_gaps(len(present) < len(values), declared)
         if not self.discrete:
             low, high = declared.bounds()
             if len(present):
                 low = float(present.min()) if np.isnan(low) else low
                 high = float(present.max()) if np.isnan(high) else high
-            return replace(self, min=low, max=high, nullable=nullable), values
+            return replace(column, min=low, max=high), values
         seen = np.bincount(present.astype(np.intp), minlength=len(self.levels)) > 0
         if declared.levels or seen.all():
-            # The same object where it will do, since it holds its lookup tables.
-            return self if nullable == self.nullable else replace(self, nullable=nullable), values
+            return column, values
         codes = np.append(np.cumsum(seen) - 1, np.nan)[np.fmin(values, len(seen)).astype(np.intp)]
-        return replace(self, levels=tuple(compress(self.levels, seen)), nullable=nullable), codes
+        return replace(column, levels=tuple(compress(self.levels, seen))), codes
+
+    def _with_gaps(self, gaps: bool, declared: ColumnSpec) -> Self:
+        nullable = gaps or declared.nullable
+        public = declared.complete and nullable == declared.nullable
+        # The same object where it will do, since it holds its lookup tables.
+        same = (nullable, public) == (self.nullable, self.public)
+        return self if same else replace(self, nullable=nullable, public=public)
 
     def among(self, values: Floats, levels: Iterable[Any]) -> Mask:
         """Which encoded values are one of `levels`."""
@@ -256,6 +264,11 @@ class Schema:
     def is_label(self, column: Column) -> bool:
         """Whether only its own values may be generated. A stratum's are labels, even if numbers."""
         return column.discrete or column.name in self.roles.strata
+
+    @property
+    def undeclared(self) -> list[str]:
+        """The columns whose domain was read from the rows."""
+        return [column.name for column in self.modelled if not column.public]
 
     @property
     def names(self) -> list[str]:

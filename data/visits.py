@@ -80,7 +80,8 @@ class VisitLayout:
             column, values = self.rows.columns[j], wide[:, cell]
             repeated = len(self.cells) > 1 and self.cells[0, j] != self.cells[1, j]
             name = f"{column.name}@{slot + 1}" if repeated else column.name
-            columns[cell] = replace(column, name=name, nullable=bool(np.isnan(values).any()))
+            gaps = bool(np.isnan(values).any())  # The rows decide the layout, so none is public.
+            columns[cell] = replace(column, name=name, nullable=gaps, public=False)
             names[column.name].append(name)
         roles = self.rows.roles
         expanded = {

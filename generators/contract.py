@@ -29,6 +29,8 @@ class Context:
     """As torch names it."""
     progress: Callable[[float], None] = field(default=lambda share: None)
     """To call, as often as one likes, with the share of the fit that is done."""
+    secret: bool = False
+    """Whether the output is for release. If so, private noise must not come from the seed."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Traits:
     """The share of a GPU that a fit asks for, where there is one."""
     space: Mapping[str, Span | list[Any]] = field(default_factory=dict)
     """What `synthgrid tune` searches: a span or a list of choices for each parameter."""
+    private: bool = False
+    """Whether it claims differential privacy. Its `report()` then has `epsilon` and `delta`."""
 
 
 GENERATORS: Registry[type[Generator]] = Registry("generator", __package__)

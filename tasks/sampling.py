@@ -4,7 +4,7 @@ import random
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -108,7 +108,7 @@ class Trainer:
         def progress(share: float) -> None:
             self._context.progress((done + share) / max(self._due, done + 1))
 
-        done, context = len(self.seconds), Context(self._context.device, progress)
+        done, context = len(self.seconds), replace(self._context, progress=progress)
         generator, seconds = timed_fit(self._make, context, frame, schema, seed)
         self.seconds.append(seconds)
         self.first = generator if self.first is None else self.first

@@ -94,7 +94,10 @@ class Adversarial(Neural):
             game.update()
 
     def train(self, rows: core.Rows, training: core.Training) -> None:
-        game = Game(self, rows, training)
+        self.contest(Game(self, rows, training))
+
+    def contest(self, game: Game) -> None:
+        rows, training = game.rows, game.training
         self._network, self._conditions = game.network, self.conditions(rows, sampling=True)
         self.play(game, self.budget(len(rows) // self.batch_size))
         if game.average:
@@ -119,24 +122,24 @@ class Game:
     """What a GAN has only while it trains: the real rows, the critics and the optimisers."""
 
     def __init__(self, method: Adversarial, rows: core.Rows, training: core.Training) -> None:
-        self._method, self.rows, self.training, self.noise = method, rows, training, training.noise
+        self.method, self.rows, self.training, self.noise = method, rows, training, training.noise
         self._heads = core.Heads(rows.layout, training.device)
         self.conditions = method.conditions(rows, sampling=False)
         self._matching = core.Matching(rows, self.conditions)
-        made, self._judging = training.weights(), training.weights()
+        made, self.judging = training.weights(), training.weights()
         self.network = method.network(made, self.conditions.width)
-        self.critics = method.critics(self._judging, rows.layout.width + self.conditions.width)
+        self.critics = method.critics(self.judging, rows.layout.width + self.conditions.width)
         self.average = core.Average(made, method.averaging) if method.averaging else None
-        self.generator_optimiser, self._critic_optimiser = (
+        self.generator_optimiser, self.critic_optimiser = (
             core.Adam(weights, rate, method.betas, decay, method.eps)
             for weights, rate, decay in (
                 (made, method.generator_lr, method.generator_decay),
-                (self._judging, method.discriminator_lr, method.discriminator_decay),
+                (self.judging, method.discriminator_lr, method.discriminator_decay),
             )
         )
 
     def fake(self) -> Batch:
-        method, noise = self._method, self.noise
+        method, noise = self.method, self.noise
         asked = self.conditions.draw(method.batch_size, noise)
         condition = self.conditions.one_hot(asked)
         outputs = self.network(condition, noise)
@@ -150,19 +153,22 @@ class Game:
         rows = self.rows[self._matching.draw(asked, self.noise)]
         return core.join(rows, self.conditions.one_hot(asked))
 
+    def critic_step(self) -> None:
+        with core.untracked():
+            fake = self.fake()
+        real = self.last_real = self.real(fake.asked)
+        losses = [
+            self.method.critic_loss(critic, real[:, seen], fake.rows[:, seen], self.noise)
+            for critic, seen in self.critics
+        ]
+        self.critic_optimiser.step(*losses)
+
     def update(self, extra: Callable[[Batch], core.Tensor] | None = None) -> None:
         """`extra` adds to the generator's loss."""
-        method = self._method
+        method = self.method
         for _ in range(method.discriminator_steps):
-            with core.untracked():
-                fake = self.fake()
-            real = self.last_real = self.real(fake.asked)
-            losses = [
-                method.critic_loss(critic, real[:, seen], fake.rows[:, seen], self.noise)
-                for critic, seen in self.critics
-            ]
-            self._critic_optimiser.step(*losses)
-        with self._judging.held():
+            self.critic_step()
+        with self.judging.held():
             fake = self.fake()
             losses = [
                 method.generator_loss(critic, fake.rows[:, seen], self)

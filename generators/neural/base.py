@@ -74,11 +74,15 @@ class Neural(ABC):
     ) -> None:
         rng, training = np.random.default_rng(seed), core.Training(seed, context or Context())
         with core.tuned_process():
-            self._fit(self.prepare(schema.encode(data), schema, training), schema, rng, training)
+            values = self.prepare(schema.encode(data), schema, training)
+            numbers, labels = self.fit_encoders(values, schema, rng, training)
+            if not self._table.empty:
+                self.train(self.rows(numbers, labels, rng), training)
 
-    def _fit(
+    def fit_encoders(
         self, values: Floats, schema: Schema, rng: np.random.Generator, training: core.Training
-    ) -> None:
+    ) -> tuple[Floats, Ints]:
+        """Gives `values` as numbers and labels."""
         self._roles, self._device = schema.roles, training.device
         self._table = table = FlatTable(values, schema, self.few(len(values)))
         numbers, labels = table.split(values)
@@ -87,9 +91,10 @@ class Neural(ABC):
         self._encoding = Encoding(table.sizes, coders)
         self._layout = self._encoding.layout
         self._heads = core.Heads(self._layout, self._device)
-        if not table.empty:
-            coded = self._encoding.encode(numbers, labels, rng)
-            self.train(core.Rows(coded, self._layout, self._device), training)
+        return numbers, labels
+
+    def rows(self, numbers: Floats, labels: Ints, rng: np.random.Generator) -> core.Rows:
+        return core.Rows(self._encoding.encode(numbers, labels, rng), self._layout, self._device)
 
     def sample(self, n: int, seed: int, condition: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Every row has the levels in `condition`, a mapping from columns to values."""

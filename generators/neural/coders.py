@@ -81,3 +81,27 @@ class Modes:
         mixture = self._mixture
         x = np.clip(scalars, -1, 1) * DEVIATIONS * mixture.deviations[modes] + mixture.means[modes]
         return self._scaling.restored(x)
+
+
+class Spiked:
+    """Each of some sorted values is a mode of its own. Another coder covers the rest."""
+
+    def __init__(self, spikes: Floats, rest: Coder | None) -> None:
+        self._spikes, self._rest = spikes, rest
+        self.modes = len(spikes) + (max(rest.modes, 1) if rest else 0)
+
+    def encode(self, x: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        scalars, modes = np.zeros(len(x)), np.searchsorted(self._spikes, x)
+        if self._rest:
+            rest = ~np.isin(x, self._spikes)
+            scalars[rest], own = self._rest.encode(x[rest], rng)
+            modes[rest] = len(self._spikes) + (0 if own is None else own)
+        return scalars, modes
+
+    def decode(self, scalars: Floats, modes: Ints | None) -> Floats:
+        assert modes is not None
+        rest = modes >= len(self._spikes)
+        x = np.append(self._spikes, 0.0).take(modes, mode="clip")
+        if self._rest:
+            x[rest] = self._rest.decode(scalars[rest], modes[rest] - len(self._spikes))
+        return x

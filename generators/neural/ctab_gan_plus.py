@@ -24,20 +24,16 @@ from ..scaling import Scaling
 from . import _core as core
 from .adversarial import RATES, Adversarial, Game, Network
 from .base import neural_traits
-from .coders import Coder, MinMax, Modes
+from .coders import Coder, MinMax, Modes, Spiked
 
 SPIKE_SHARE = 0.1
 LONG_TAIL_SKEW = 2.0
 TRAITS = neural_traits(40, **RATES, channels=[8, 16, 32], discriminator_steps=Span(1, 5))
 
 
-@generator("ctab-gan-plus", TRAITS)
 @dataclass
-class CTABGANPlus(Adversarial):
-    """A convolutional conditional GAN that keeps spikes, long tails and the target's link.
-
-    The numeric columns named in `general` are only scaled.
-    """
+class Convolutional(Adversarial):
+    """CTAB-GAN+'s networks and optimisers."""
 
     usual_budget: ClassVar[dict[str, int]] = {"updates": 1500}
     eps: ClassVar[float] = 1e-3
@@ -48,6 +44,23 @@ class CTABGANPlus(Adversarial):
     discriminator_decay: NonNegativeFloat = 1e-5
     embedding_dim: PositiveInt = 100
     channels: PositiveInt = 16
+
+    def network(self, weights: core.Weights, condition_width: int) -> Network:
+        widths = (self.embedding_dim, condition_width, self._layout.width)
+        return core.Deconvolutions(weights, *widths, self.channels)
+
+    def critics(self, weights: core.Weights, width: int) -> list[tuple[core.Critic, slice]]:
+        return [(core.ConvCritic(weights, width, self.channels), slice(None))]
+
+
+@generator("ctab-gan-plus", TRAITS)
+@dataclass
+class CTABGANPlus(Convolutional):
+    """A convolutional conditional GAN that keeps spikes, long tails and the target's link.
+
+    The numeric columns named in `general` are only scaled.
+    """
+
     general: tuple[str, ...] = ()
 
     def prepare(self, values: Floats, schema: Schema, training: core.Training) -> Floats:
@@ -57,17 +70,10 @@ class CTABGANPlus(Adversarial):
         return values
 
     def coder(self, column: Column, observed: Floats, rng: np.random.Generator) -> Coder:
-        return MinMax(observed) if column.name in self.general else Mixed(observed, rng)
+        return MinMax(observed) if column.name in self.general else mixed(observed, rng)
 
     def conditions(self, rows: core.Rows, sampling: bool) -> core.Conditions:
         return core.Conditions(rows, len(rows.layout.groups), logarithmic=not sampling)
-
-    def network(self, weights: core.Weights, condition_width: int) -> Network:
-        widths = (self.embedding_dim, condition_width, self._layout.width)
-        return core.Deconvolutions(weights, *widths, self.channels)
-
-    def critics(self, weights: core.Weights, width: int) -> list[tuple[core.Critic, slice]]:
-        return [(core.ConvCritic(weights, width, self.channels), slice(None))]
 
     def between(self, real: core.Tensor, fake: core.Tensor, noise: core.Noise) -> core.Tensor:
         """On the arc from one row to the other."""
@@ -132,38 +138,31 @@ class Auxiliary:
         return loss
 
 
-class Mixed:
+def mixed(x: Floats, rng: np.random.Generator) -> Spiked:
     """Each value that a tenth of the rows have is a mode. A mixture covers the rest."""
+    values, counts = np.unique(x, return_counts=True)
+    spikes = values[(counts >= SPIKE_SHARE * len(x)) & (counts > 1)]
+    rest = x[~np.isin(x, spikes)]
+    return Spiked(spikes, Shortened(rest, rng) if len(rest) else None)
+
+
+class Shortened:
+    """Modes, on a logarithmic scale if the tail is long."""
 
     def __init__(self, x: Floats, rng: np.random.Generator) -> None:
-        values, counts = np.unique(x, return_counts=True)
-        self._spikes = values[(counts >= SPIKE_SHARE * len(x)) & (counts > 1)]
-        rest = x[~np.isin(x, self._spikes)]
-        self._origin = None
-        if len(rest):
-            scaling = Scaling.of(rest)
-            if np.mean(scaling.standardised(rest) ** 3) > LONG_TAIL_SKEW:
-                # Any long tail, at any scale and sign, then starts a little above 0.
-                self._origin = rest.min() - scaling.deviation / 10
-        self._rest = Modes(self._shortened(rest), rng) if len(rest) else None
-        self.modes = len(self._spikes) + (self._rest.modes if self._rest else 0)
+        self._origin, scaling = None, Scaling.of(x)
+        if np.mean(scaling.standardised(x) ** 3) > LONG_TAIL_SKEW:
+            # Any long tail, at any scale and sign, then starts a little above 0.
+            self._origin = x.min() - scaling.deviation / 10
+        self._modes = Modes(self._shortened(x), rng)
+        self.modes = self._modes.modes
 
     def _shortened(self, x: Floats) -> Floats:
         return x if self._origin is None else np.log(x - self._origin)
 
     def encode(self, x: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        scalars, modes = np.zeros(len(x)), np.searchsorted(self._spikes, x)
-        if self._rest:
-            rest = ~np.isin(x, self._spikes)
-            scalars[rest], own = self._rest.encode(self._shortened(x[rest]), rng)
-            modes[rest] = own + len(self._spikes)
-        return scalars, modes
+        return self._modes.encode(self._shortened(x), rng)
 
     def decode(self, scalars: Floats, modes: Ints | None) -> Floats:
-        assert modes is not None
-        rest = modes >= len(self._spikes)
-        x = np.append(self._spikes, 0.0).take(modes, mode="clip")
-        if self._rest:
-            spread = self._rest.decode(scalars[rest], modes[rest] - len(self._spikes))
-            x[rest] = spread if self._origin is None else np.exp(spread) + self._origin
-        return x
+        x = self._modes.decode(scalars, modes)
+        return x if self._origin is None else np.exp(x) + self._origin

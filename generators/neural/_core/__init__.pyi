@@ -1,12 +1,15 @@
 from .attention import Attention as Attention
 from .averaging import Average as Average
+from .clipping import Taps as Taps
 from .conditions import Conditions as Conditions
 from .conditions import Matching as Matching
 from .convolutions import ConvCritic as ConvCritic
 from .convolutions import Deconvolutions as Deconvolutions
 from .critics import Critic as Critic
 from .critics import DenseCritic as DenseCritic
+from .critics import penalty as penalty
 from .critics import surprise as surprise
+from .critics import surprises as surprises
 from .critics import wasserstein_loss as wasserstein_loss
 from .heads import ColumnHeads as ColumnHeads
 from .heads import Heads as Heads
@@ -19,7 +22,9 @@ from .layers import Dense as Dense
 from .layers import Linear as Linear
 from .layers import Weights as Weights
 from .noise import Noise as Noise
+from .rows import Counted as Counted
 from .rows import Rows as Rows
+from .teachers import Teachers as Teachers
 from .training import Adam as Adam
 from .training import Training as Training
 from .training import untracked as untracked

@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch.nn import functional
 
+from .clipping import Taps
 from .critics import SLOPE
 from .kernels import Tensor, linear
 from .layers import LayerNorm, Weights
@@ -33,18 +34,21 @@ class ConvCritic:
         ]
         self._head = weights.normal(DEVIATION, stages[-1][0] * stages[-1][1] ** 2, 1)
 
-    def features(self, rows: Tensor) -> Tensor:
+    def features(self, rows: Tensor, taps: Taps | None = None) -> Tensor:
+        taps = taps or Taps()
         x = functional.pad(rows, (0, self._side**2 - rows.shape[1]))
         x = x.view(-1, 1, self._side, self._side)
         for kernel, norm in self._layers:
-            x = functional.leaky_relu(norm(functional.conv2d(x, kernel, None, 2, 1)), SLOPE)
+            x = taps.convolution(x, functional.conv2d(x, kernel, None, 2, 1), 4, 2, 1)
+            x = functional.leaky_relu(taps.layer_norm(x, norm(x)), SLOPE)
         return x.flatten(1)
 
     def score(self, features: Tensor) -> Tensor:
         return features @ self._head
 
-    def __call__(self, rows: Tensor, noise: Noise) -> Tensor:
-        return self.score(self.features(rows))
+    def __call__(self, rows: Tensor, noise: Noise, taps: Taps | None = None) -> Tensor:
+        features = self.features(rows, taps)
+        return (taps or Taps()).dense(features, self.score(features), bias=False)
 
     def input_gradient(self, rows: Tensor, noise: Noise) -> Tensor:
         rows = rows.detach().requires_grad_()

@@ -7,6 +7,7 @@ from typing import Protocol
 import torch
 from torch.nn import functional
 
+from .clipping import Taps
 from .kernels import Tensor, join, linear
 from .layers import Linear, Weights
 from .noise import Noise
@@ -19,8 +20,8 @@ class Critic(Protocol):
     pac: int
     """How many adjacent rows it judges as one."""
 
-    def __call__(self, rows: Tensor, noise: Noise) -> Tensor:
-        """The scores, as packs x outputs."""
+    def __call__(self, rows: Tensor, noise: Noise, taps: Taps | None = None) -> Tensor:
+        """The scores, as packs x outputs. `taps` is told of every layer that has weights."""
 
     def input_gradient(self, rows: Tensor, noise: Noise) -> Tensor:
         """The gradient of each pack's score by that pack, which the weights can be trained on."""
@@ -47,11 +48,12 @@ class DenseCritic:
             self._head = self._layers[-1].bias.new_full((widths[-1], 1), 1 / widths[-1])
             self._bias = None
 
-    def __call__(self, rows: Tensor, noise: Noise) -> Tensor:
-        x = rows.reshape(len(rows) // self.pac, -1)
+    def __call__(self, rows: Tensor, noise: Noise, taps: Taps | None = None) -> Tensor:
+        x, taps = rows.reshape(len(rows) // self.pac, -1), taps or Taps()
         for layer in self._layers:
-            x = self._dropped(functional.leaky_relu(layer(x), SLOPE), noise)
-        return linear([x], self._head, self._bias)
+            x = self._dropped(functional.leaky_relu(taps.dense(x, layer(x)), SLOPE), noise)
+        scores = linear([x], self._head, self._bias)
+        return scores if self._bias is None else taps.dense(x, scores)
 
     def input_gradient(self, rows: Tensor, noise: Noise) -> Tensor:
         """The network is linear between its kinks, so the gradient is a product of its weights
@@ -76,10 +78,18 @@ def wasserstein_loss(
 ) -> Tensor:
     """What the critic minimises. Its slope is held near 1 at the rows `between`."""
     of_real, of_fake = critic(join(real, fake, dim=0), noise).view(2, -1).mean(1)
-    slopes = torch.linalg.vector_norm(critic.input_gradient(between, noise), dim=1)
-    return of_fake - of_real + PENALTY * (slopes - 1).square().mean()
+    return of_fake - of_real + penalty(critic, between, noise)
+
+
+def penalty(critic: Critic, rows: Tensor, noise: Noise) -> Tensor:
+    slopes = torch.linalg.vector_norm(critic.input_gradient(rows, noise), dim=1)
+    return PENALTY * (slopes - 1).square().mean()
 
 
 def surprise(logits: Tensor) -> Tensor:
     """The binary cross-entropy of calling rows real when they are."""
-    return functional.softplus(-logits).mean()
+    return surprises(logits).mean()
+
+
+def surprises(logits: Tensor) -> Tensor:
+    return functional.softplus(-logits)

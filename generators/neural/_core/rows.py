@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from ....data import Floats
 from ..encoding import Coded, Layout
 from .kernels import Tensor
 from .noise import Noise
@@ -33,3 +34,15 @@ class Rows:
         """Batches of row numbers, epoch after epoch. An epoch's last batch may be short."""
         while True:
             yield from noise.permutation(len(self)).split(size)
+
+
+class Counted(Rows):
+    """No rows at all, but counts that stand in for some."""
+
+    def __init__(self, layout: Layout, device: torch.device, counts: Floats, rows: int) -> None:
+        none = Coded(np.empty((0, layout.scalars)), np.empty((0, len(layout.groups)), np.intp))
+        super().__init__(none, layout, device)
+        self.counts, self._rows = counts, rows  # type: ignore[assignment]
+
+    def __len__(self) -> int:
+        return self._rows

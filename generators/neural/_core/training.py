@@ -1,6 +1,6 @@
 """The optimiser, and the loop that every method trains in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -38,7 +38,12 @@ class Adam:
 
     def step(self, *losses: Tensor) -> None:
         """One update towards a lower sum of `losses`."""
-        found = torch.autograd.grad(losses, self._tensors, materialize_grads=True)
+        self.descend(self.gradients(*losses))
+
+    def gradients(self, *losses: Tensor) -> list[Tensor]:
+        return [*torch.autograd.grad(losses, self._tensors, materialize_grads=True)]
+
+    def descend(self, found: Sequence[Tensor]) -> None:
         # The fused kernel reads memory in order, whatever the strides say.
         gradients = [gradient.contiguous() for gradient in found]
         with torch.no_grad():

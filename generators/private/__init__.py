@@ -1,0 +1,1 @@
+"""Generators with differential privacy, for adding or removing one patient."""

@@ -1,0 +1,95 @@
+"""DP-SGD for a GAN's critics (Abadi et al. 2016)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from ..neural import _core as core
+from ..neural.adversarial import Game
+from .gan import PrivateGAN
+from .ledger import Ledger
+
+HIGHEST_RATE = 0.25
+
+
+@dataclass
+class Clipped(PrivateGAN):
+    """`batch_size` is the mean size of a real batch, and `clip` bounds each row's gradient."""
+
+    wasserstein: ClassVar[bool] = True
+
+    clip: PositiveFloat = 1.0
+
+    def game(
+        self, known: core.Rows, real: core.Rows, ledger: Ledger, training: core.Training
+    ) -> Game:
+        return ClippedGame(self, known, real, ledger, training)
+
+    def doubt(self, scores: core.Tensor) -> core.Tensor:
+        """Each row's loss, if it should score high."""
+        return -scores if self.wasserstein else core.surprises(scores)
+
+    def generator_loss(self, critic: core.Critic, fake: core.Tensor, game: Game) -> core.Tensor:
+        return self.doubt(critic(fake, game.noise)).mean()
+
+
+class ClippedGame(Game):
+    """All the critics' gradients are clipped as one vector. The penalty applies to fakes alone.
+
+    The real batch draws nothing from the fit's own stream, whose state would betray its size.
+    """
+
+    method: Clipped
+
+    def __init__(
+        self,
+        method: Clipped,
+        known: core.Rows,
+        real: core.Rows,
+        ledger: Ledger,
+        training: core.Training,
+    ) -> None:
+        super().__init__(method, known, training)
+        self._real, self._chance = real, ledger.chance
+        count = method.budget(len(known) // method.batch_size) * method.discriminator_steps
+        self._steps = ledger.steps(min(method.batch_size / len(known), HIGHEST_RATE), count)
+
+    def critic_step(self) -> None:
+        method, tensors = self.method, self.judging.tensors
+        sizes = [tensor.numel() for tensor in tensors]
+        batch, noise = self._steps.take(len(self._real), sum(sizes))
+        with core.untracked():
+            fake = self.fake().rows
+        # Fakes are clipped too, or they would outweigh the real rows.
+        losses = [self.clipped(fake, -1) / len(fake)]
+        expected = self._steps.rate * len(self.rows)
+        if len(batch):
+            losses.append(self.clipped(self._with_conditions(batch), 1) / expected)
+        if method.wasserstein:
+            losses += [
+                core.penalty(critic, fake[:, seen], self.noise) for critic, seen in self.critics
+            ]
+        gradients = self.critic_optimiser.gradients(*losses)
+        noises = self.judging.constant((noise * (method.clip / expected)).astype(np.float32))
+        noisy = [
+            g + own.view(g.shape) for g, own in zip(gradients, noises.split(sizes), strict=True)
+        ]
+        self.critic_optimiser.descend(noisy)
+
+    def clipped(self, rows: core.Tensor, sign: int) -> core.Tensor:
+        """The sum of the rows' losses, as real ones or, with a sign of -1, as fakes."""
+        taps = core.Taps()
+        scores = (critic(rows[:, seen], self.noise, taps)[:, 0] for critic, seen in self.critics)
+        return taps.clipped(sum(self.method.doubt(sign * own) for own in scores), self.method.clip)
+
+    def _with_conditions(self, batch: np.ndarray) -> core.Tensor:
+        """Each row's condition is its own level, in a column chosen at random."""
+        at, rows = self.judging.constant(batch), self._real
+        if not self.conditions.width:
+            return rows[at]
+        column = self.judging.constant(self._chance.integers(self.conditions.groups, len(batch)))
+        return core.join(rows[at], self.conditions.one_hot(rows.positions[at, column][:, None]))
