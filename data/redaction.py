@@ -3,11 +3,13 @@
 import calendar
 import re
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
-from .errors import SynthgridError
+from .errors import InputError, SynthgridError
 
 MAX_MESSAGE_LENGTH = 300
 _WORD = re.compile(r"[^\W_]+")
@@ -48,3 +50,14 @@ def _words(data: pd.DataFrame) -> set[str]:
     if any(dtype.kind == "M" for dtype in data.dtypes):
         words |= {month.casefold() for month in (*calendar.month_name, *calendar.month_abbr)}
     return words
+
+
+@contextmanager
+def masking(culprit: str, data: pd.DataFrame) -> Iterator[None]:
+    """An error of other people's code may quote patients, so it is passed on masked."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise SynthgridError(f"{culprit} failed: {describe_error(error, data)}") from None

@@ -1,4 +1,4 @@
-"""A dataset entry made from the arguments of a function that takes one table."""
+"""Dataset and generator entries, made from the arguments of a function that takes one of each."""
 
 import os
 from collections.abc import Mapping
@@ -7,9 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from ..data import InputError
+from ..data import InputError, card_names
 from ..data.errors import located
-from ..data.settings import read_yaml
+from ..data.settings import read_yaml, validating
+from .recipes import Recipe, generator_recipes
+from .spec import GeneratorEntry
 
 Table = pd.DataFrame | str | os.PathLike[str]
 CardLike = Mapping[str, Any] | str | os.PathLike[str] | None
@@ -32,6 +34,28 @@ def origin_of(table: Table) -> dict[str, Any]:
     if not isinstance(table, str | os.PathLike):
         raise InputError(f"a table is a DataFrame or a path, not a {type(table).__name__}.")
     return {"path": Path(os.path.expanduser(table)).absolute()}
+
+
+def dataset_entry(
+    data: Table, card: CardLike, keys: Mapping[str, Any]
+) -> tuple[dict[str, Any], Path]:
+    """As `card_keys`, with `data` as the table. It may name a built-in one."""
+    entry, folder = card_keys(card, keys)
+    for key in sorted({"path", "data", "source", "use"}.intersection(entry)):
+        raise InputError(f"the table is the first argument. Leave out `{key}`.")
+    built_in = isinstance(data, str) and data in card_names() and not os.path.isfile(data)
+    entry |= {"use": data} if built_in else origin_of(data)
+    return ({"name": "study"} if "data" in entry else {}) | entry, folder
+
+
+def one_generator(entry: Any) -> Recipe:
+    with located("generator"):
+        with validating():
+            chosen = GeneratorEntry.model_validate(entry)
+        recipe = next(generator_recipes(chosen, Path.cwd()))
+        if chosen.sweep or recipe.maker is None:
+            raise InputError("name one generator, such as sequential-trees.")
+    return recipe
 
 
 def check_seed(seed: int) -> None:

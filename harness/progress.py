@@ -8,6 +8,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from ..generators import Context
 from .backlog import Backlog, Lane
 
 _SECONDS_BETWEEN_LINES = 15.0
@@ -51,3 +52,14 @@ def reporting(backlog: Backlog, done: int, cells: int, shown: bool) -> Iterator[
 
     with bar:
         yield report
+
+
+@contextmanager
+def fitting_bar(shown: bool, secret: bool = False) -> Iterator[Context]:
+    """The context of fits in this process, with a bar if there is a terminal."""
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, disable=not (shown and console.is_terminal)
+    ) as bar:
+        task = bar.add_task("fitting", total=1)
+        yield Context(progress=lambda share: bar.update(task, completed=share), secret=secret)

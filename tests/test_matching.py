@@ -232,7 +232,8 @@ def test_unusable_synthetic_patients_are_no_partners():
 def test_a_cohort_without_overlap_has_no_estimate():
     frame = simulated(patients=200).frame
     data = own(frame.assign(x7=frame["treated"] + np.linspace(0, 0.5, 200)))
-    assert scores(data, "bootstrap", **QUICK)["full-calibrated", "estimate"].status == "undefined"
+    found = scores(data, "bootstrap", **QUICK)["full-calibrated", "estimate"]
+    assert (found.status, found.reason[:25]) == ("undefined", "the confounders determine")
 
 
 def gappy(seed=0, n=3000):
@@ -259,6 +260,19 @@ def test_imputation_gives_observed_values_that_keep_the_associations():
             means = [t.groupby(by, observed=True)["x"].mean().to_numpy() for t in (table, whole)]
             assert means[0] == pytest.approx(means[1], abs=0.13)
     assert not tables[0].equals(tables[1])
+
+
+def test_unordered_levels_are_imputed_from_both_the_arm_and_the_outcome():
+    rng = np.random.default_rng(0)
+    level = rng.integers(4, size=3000)
+    frame = pd.DataFrame({"x": np.array([*"abcd"])[level], "y": rng.normal(level // 2 * 2)})
+    frame["treated"] = rng.logistic(level % 2 * 2 - 1) > 0
+    holes = frame.assign(x=frame["x"].mask(rng.random(3000) < 0.3))
+    data = own(holes, analysis={"model": "linear", "outcome": "y"})
+    for one in complete_cohorts(data, data.analyses["primary"], 2, 0):
+        tables = (one.schema.decode(one.values), frame)
+        means = [t.groupby("x", observed=True)[["treated", "y"]].mean().to_numpy() for t in tables]
+        assert means[0] == pytest.approx(means[1], abs=0.09)
 
 
 def test_imputed_tables_are_pooled_and_remove_the_confounding():

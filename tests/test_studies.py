@@ -103,7 +103,7 @@ def test_allocations_of_several_arms(allocation, sizes):
     table = synthgrid.augment(frame, 300, allocation, m=2, **roles).tables["augmented-1"]
     assert table["treatment"].value_counts().sort_index().tolist() == sizes
     assert len(table) == 300
-    with pytest.raises(synthgrid.InputError, match="a=1,b=1,c=1"):
+    with pytest.raises(synthgrid.InputError, match="has 3 arms"):
         synthgrid.augment(frame, 300, "1:1", **roles)
 
 
@@ -115,7 +115,15 @@ def test_a_synthetic_patient_keeps_one_identifier_over_visits():
 def test_match_reports_what_its_tables_hold(tmp_path):
     frame = drawn("h1b", treated=0.3, patients=600).assign(pair="mine")
     frame.to_parquet(tmp_path / "cohort.parquet")
-    done = cli("match", tmp_path / "cohort.parquet", *COHORT.split(), "--json", "--out", tmp_path)
+    done = cli(
+        "match",
+        tmp_path / "cohort.parquet",
+        *COHORT.split(),
+        "--partial",
+        "--json",
+        "--out",
+        tmp_path,
+    )
     assert done.exit_code == 0
     for row in json.loads(done.stdout)["estimates"]:
         table = pd.read_parquet(tmp_path / f"matched-{row['method'].partition('-')[0]}.parquet")
@@ -124,6 +132,7 @@ def test_match_reports_what_its_tables_hold(tmp_path):
         real = table[~table["synthetic"]]
         assert len(real) == pytest.approx(row["real_patients"])
         assert (real[frame.columns].to_numpy() == frame.iloc[real["row"] - 1].to_numpy()).all()
+        assert table.loc[table["synthetic"], "x6"].isna().all()
         assert (table.groupby("_pair")["treated"].sum() == 1).all()
     assert len(figures((tmp_path / "report.html").read_text())) == 3
 
@@ -148,10 +157,29 @@ def test_match_imputes_and_binarises(tmp_path):
     done = cli(
         "match", tmp_path / "c.csv", *options.split(), "--param", "min_leaf=9", "--out", tmp_path
     )
-    assert "imputed 10 times" in done.stdout
+    assert "Gaps (x1 20.0%) are imputed 10 times" in done.stdout
+    assert "only whether it is at least 0.5" in done.stdout
     assert "Before you rely on sequential-trees" in done.stdout
     table = pd.read_csv(tmp_path / "matched-full.csv")
-    assert (set(table["x1"]), set(table["imputation"])) == ({0, 1}, set(range(1, 11)))
+    assert (set(table["x1 >= 0.5"]), set(table["imputation"])) == ({0, 1}, set(range(1, 11)))
+    real = table[~table["synthetic"]]
+    assert (real["imputed"] == real["x1"].isna()).all()
+
+
+def test_match_leaves_out_the_method_that_small_differences_bias_and_warns_of_them():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(4000, 6)), columns=list("abcdef"))
+    total = frame.sum(axis=1)
+    frame = frame.assign(t=rng.logistic(0.25 * total) > 0, y=rng.normal(0.4 * total))
+    analysis = {"model": "linear", "outcome": "y"}
+    found = synthgrid.match(frame, arm="t", confounders=[*"abcdef"], analysis=analysis, resamples=9)
+    ordinary, full = found.estimates.itertuples()
+    assert ordinary.ci_low > 0 > full.ci_low
+    assert "After ordinary matching the arms' scores differ" in found.warnings[-1]
+
+
+def test_augment_warns_of_an_allocation_that_the_arms_contradict():
+    assert "do not fit the planned" in synthgrid.augment(trial(), 260, "2:1", **ROLES).warnings[-1]
 
 
 def test_a_generators_error_quotes_no_patient():
@@ -161,6 +189,8 @@ def test_a_generators_error_quotes_no_patient():
 
     with pytest.raises(SynthgridError, match=r"Telling failed: ValueError: cannot take \* at #"):
         synthgrid.augment(trial(), 300, generator=Telling, **ROLES)
+    with pytest.raises(SynthgridError, match="the analysis failed: ZeroDivisionError"):
+        synthgrid.augment(trial(), 300, **ROLES | {"analysis": {"model": lambda frame: 1 / 0}})
 
 
 def test_no_estimate_is_a_failure_with_a_reason(tmp_path):
@@ -185,6 +215,7 @@ def test_no_estimate_is_a_failure_with_a_reason(tmp_path):
         ("augment absent.csv --target-size 900", "there is no file"),
         ("match colon", "`confounders`"),
         ("match nhefs --confounders age,wieght", "there is no column 'wieght'"),
+        ("match nhefs --threshold age=650", "one side of its threshold"),
         ("match nhefs --resamples 1", "resamples"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The GANs that DP-SGD makes private. Each keeps its networks, and loses all that reads rows unpaid.
+"""The GANs that DP-SGD makes private. Each keeps its networks, and reads no row unpaid.
 
 Numbers are scaled on their bounds, and a gap is a flag. Critics judge single rows, and have no
 dropout, which would draw on the fit's stream for each real row.

@@ -12,6 +12,7 @@ import pandas as pd
 from ...data import Dataset, InputError, Ints
 from ...data.errors import located
 from ...data.levels import match_levels
+from ...data.redaction import masking
 from ...data.settings import construct
 from ...metrics import Interval
 from ...tasks import Split, Status, stream
@@ -68,9 +69,12 @@ def augment(
     with study.training(progress) as trainer:
         sampler = trainer.fit(split.frame.copy(), split.schema, stream("augment", seed))
         synthetic = places.fill(sampler, sampler.draw(dataset.patients), task.m, task.patience)
+    with masking("the analysis", dataset.frame):
         trial = Augmented(split, places, synthetic, task.m)
         sections = [_section(dataset, name, trial, published) for name in dataset.analyses]
         warnings = [*_warnings(dataset, sections), *study.cautions, *[PUBLISHED] * published]
+    if len(arms) > 1 and _unlikely(observed, shares):
+        warnings.append("The arms' sizes so far do not fit the planned allocation. Check it.")
     if 2 * dataset.patients < target_size:
         warnings.append("Most of each augmented trial is synthetic, and tells nothing new.")
     sizes = [
@@ -82,7 +86,8 @@ def augment(
         title=f"{dataset.name}, augmented to {target_size:,} patients",
         summary=[
             f"{dataset.patients:,} real patients and {wanted.sum():,} synthetic ones from "
-            f"{study.generator.name}, drawn {task.m} times (seed {seed})."
+            f"{study.generator.name}, drawn {task.m} times (seed {seed}).",
+            *study.omissions,
         ],
         warnings=warnings,
         sections=[*sections[:-1], sections[-1]._replace(pages=[page])],
@@ -121,8 +126,10 @@ def _arms(dataset: Dataset, allocation: Allocation) -> tuple[list[str], Ints, li
         groups = []
     members = np.array([column.among(dataset.per_patient(arm.column), group) for group in groups])
     if not groups or (members.sum(axis=0) != 1).any():
-        example = ",".join(f"{level}=1" for level in present[:10])
-        raise InputError(f"give each arm's share of the allocation once, as in {example}.")
+        raise InputError(
+            f"'{arm.column}' has {len(present)} arms. Give each one's share of the allocation "
+            "once, as in high=1,low=1,placebo=2."
+        )
     return [" or ".join(map(str, group)) for group in groups], members.argmax(axis=0), shares
 
 
@@ -158,6 +165,14 @@ def _shortfall(observed: Ints, shares: list[float], target: int) -> Ints:
         )
     planned = apportion(target, np.rint(np.divide(shares, sum(shares)) * 1e9).astype(np.intp))
     return apportion(target - patients, np.maximum(planned - observed, 0))
+
+
+def _unlikely(observed: Ints, shares: list[float]) -> bool:
+    """By the chi-squared test, at the 1% level."""
+    from scipy.special import chdtrc
+
+    expected = observed.sum() * np.divide(shares, sum(shares))
+    return bool(chdtrc(len(shares) - 1, np.sum((observed - expected) ** 2 / expected)) < 0.01)
 
 
 def _section(dataset: Dataset, name: str, trial: Augmented, published: bool) -> Section:

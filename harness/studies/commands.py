@@ -92,6 +92,9 @@ def match(
     caliper: Annotated[float | None, _option("SD", "Of the score. Default: 0.25.")] = None,
     pool: Annotated[int | None, _option("N", "Synthetic patients to choose partners from.")] = None,
     resamples: Annotated[int | None, _option("B", "For the calibrated intervals.")] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Also partial hybrid matching, which may be biased.")
+    ] = False,
     published: Published = False,
     seed: int = 0,
     as_json: Json = False,
@@ -102,7 +105,8 @@ def match(
     options = locals()
     with reporting_errors():
         roles = _given(confounders=_names(confounders), thresholds=_assigned(thresholds))
-    _run(match, options, **roles, **_given(caliper=caliper, pool=pool, resamples=resamples))
+    settings = _given(caliper=caliper, pool=pool, resamples=resamples, partial=partial)
+    _run(match, options, **roles, **settings)
 
 
 def _run(method: Callable[..., "Findings"], options: Mapping[str, Any], **own: Any) -> None:

@@ -1,6 +1,5 @@
 """A user's study and generator, loaded and checked before any work starts."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,19 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from rich.console import Console
-from rich.progress import Progress
 
-from ...data import Dataset, InputError, Ints, SynthgridError, card_names
+from ...data import Dataset, Ints
 from ...data.dataset import load_with_identifiers
-from ...data.errors import located
-from ...data.redaction import describe_error
-from ...data.settings import validating
-from ...generators import Context
+from ...data.redaction import masking
 from ...tasks import Trainer
-from ..entries import CardLike, Table, card_keys, check_seed, origin_of
-from ..recipes import Recipe, generator_recipes
-from ..spec import GeneratorEntry
+from ..entries import CardLike, Table, check_seed, dataset_entry, one_generator
+from ..progress import fitting_bar
+from ..recipes import Recipe
 
 DEFAULT_GENERATOR = "bootstrap"
 
@@ -39,45 +33,27 @@ class Study:
         cls, data: Table, card: CardLike, keys: Mapping[str, Any], generator: Any, seed: int
     ) -> Self:
         check_seed(seed)
-        entry, folder = card_keys(card, keys)
-        for key in sorted({"path", "data", "source", "use"}.intersection(entry)):
-            raise InputError(f"the table is the first argument. Leave out `{key}`.")
-        built_in = isinstance(data, str) and data in card_names() and not os.path.isfile(data)
-        entry |= {"use": data} if built_in else origin_of(data)
-        if "data" in entry:
-            entry.setdefault("name", "study")
-        with located("generator"):
-            with validating():
-                chosen = GeneratorEntry.model_validate(generator)
-            recipe = next(generator_recipes(chosen, Path.cwd()))
-            if chosen.sweep or recipe.maker is None:
-                raise InputError("name one generator, such as sequential-trees.")
+        entry, folder = dataset_entry(data, card, keys)
+        recipe = one_generator(generator)
         return cls(*load_with_identifiers(entry, folder), recipe, entry.get("path"))
 
     @contextmanager
     def training(self, shown: bool) -> Iterator[Trainer]:
-        """An error of the generator's may quote patients, so it is passed on masked."""
-        console = Console(stderr=True)
-        with Progress(
-            console=console, transient=True, disable=not (shown and console.is_terminal)
-        ) as bar:
-            task = bar.add_task("fitting", total=1)
-            context = Context(progress=lambda share: bar.update(task, completed=share))
-            try:
-                yield Trainer(self.generator.make, context)
-            except InputError:
-                raise
-            except Exception as error:
-                reason = describe_error(error, self.dataset.frame)
-                raise SynthgridError(f"{self.generator.name} failed: {reason}") from None
+        with fitting_bar(shown) as context, masking(self.generator.name, self.dataset.frame):
+            yield Trainer(self.generator.make, context)
 
     def identified(self, rows: pd.DataFrame, real: Ints, patient: Ints) -> pd.DataFrame:
         """`rows` with the identifiers of the `real` rows. At -1, `patient` gives a number."""
-        known = self.identifiers.convert_dtypes().reindex(real).reset_index(drop=True)
+        known = rows_at(self.identifiers, real)
         if name := self.dataset.id:
             fresh = np.char.add("synthetic-", (patient + 1).astype(str))
             known[name] = np.where(real < 0, fresh, known[name].astype(str))
         return pd.concat([known, rows.reset_index(drop=True)], axis=1)
+
+    @property
+    def omissions(self) -> list[str]:
+        names = ", ".join(name for name in self.dataset.ignored if name not in self.identifiers)
+        return [f"Left out of the tables, as they identify patients: {names}."] if names else []
 
     @property
     def confidentiality(self) -> str:
@@ -86,7 +62,7 @@ class Study:
 
     @property
     def _default(self) -> bool:
-        default = next(generator_recipes(GeneratorEntry(use=DEFAULT_GENERATOR), Path()))
+        default = one_generator(DEFAULT_GENERATOR)
         return self.generator.key == default.key
 
     @property
@@ -97,3 +73,10 @@ class Study:
             f"No interval sees a generator's own bias. Before you rely on {self.generator.name}, "
             "measure its error rates on simulated studies like yours."
         ]
+
+
+def rows_at(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    """Blank at -1. Integers stay whole."""
+    whole = dict.fromkeys(frame.select_dtypes("integer"), "Int64")
+    nullable = frame.astype(whole | dict.fromkeys(frame.select_dtypes(bool), "boolean"))
+    return nullable.reindex(rows).reset_index(drop=True)

@@ -13,25 +13,30 @@ def standardised_differences(real: Cohort, rows: Cohort, weights: Floats) -> Flo
 
     The unit is the pooled standard deviation of the `real` arms, so that matching cannot move it.
     """
-    signed = weights * np.where(rows.treated, 1 / (weights @ rows.treated), 0)
-    signed -= weights * np.where(rows.treated, 0, 1 / (weights @ ~rows.treated))
-    arms, differences = (real.treated, ~real.treated), []
+    contrast, differences = signed(rows.treated, weights), []
     for column in real.confounders:
-        x, own = real[column.name], rows[column.name]
-        if column.discrete:
-            size = len(column.levels)
-            shares = [
-                np.bincount(x[arm].astype(np.intp), minlength=size) / arm.sum() for arm in arms
-            ]
-            variance = np.mean([share * (1 - share) for share in shares], axis=0)
-            gaps = np.bincount(own.astype(np.intp), signed, size)
-            gaps[0] *= size != 2  # Of two levels, the second gives the sign.
-        else:
-            variance = np.mean([[x[arm].var(ddof=1)] for arm in arms], axis=0) * (np.ptp(x) > 0)
-            gaps = np.array([signed @ own])
+        x, own, size = real[column.name], rows[column.name], len(column.levels)
+        if not column.discrete:
+            differences.append(mean_difference(x, real.treated, own, contrast))
+            continue
+        arms = (x[arm].astype(np.intp) for arm in (real.treated, ~real.treated))
+        shares = np.array([np.bincount(codes, minlength=size) / len(codes) for codes in arms])
+        variance = np.mean(shares * (1 - shares), axis=0)
+        gaps = np.bincount(own.astype(np.intp), contrast, size)
+        gaps[0] *= size != 2  # Of two levels, the second gives the sign.
         scaled = np.divide(gaps, np.sqrt(variance), out=0 * gaps, where=variance > 0)
         differences.append(scaled[np.abs(scaled).argmax()])
     return np.array(differences)
+
+
+def signed(treated: Mask, weights: Floats) -> Floats:
+    """The weights that give the treated's mean less the controls'."""
+    return weights / np.where(treated, weights @ treated, -(weights @ ~treated))
+
+
+def mean_difference(real: Floats, treated: Mask, x: Floats, contrast: Floats) -> float:
+    variance = (real[treated].var(ddof=1) + real[~treated].var(ddof=1)) / 2
+    return float(contrast @ x / variance**0.5) if variance and np.ptp(real) else 0.0
 
 
 def score_histograms(scores: Floats, treated: Mask, weights: Floats, real: Floats) -> Floats:

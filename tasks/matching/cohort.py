@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ...data import Analysis, Column, Dataset, Floats, InputError, Kind, Mask, Schema
+from ...data import Analysis, Column, Dataset, Floats, InputError, Kind, Mask, Roles, Schema
 from ...data.errors import located
 from ..analyses import Analyser, check_analyses, model_of
 from ..analyses.checks import MOST_TERMS
@@ -61,13 +61,16 @@ def eligible(dataset: Dataset, analysis: Analysis) -> Mask:
 
 
 def complete_cohorts(dataset: Dataset, analysis: Analysis, tables: int, seed: int) -> list[Cohort]:
-    """The eligible patients: once, or `tables` times with their covariates imputed."""
-    kept = dataset.values[eligible(dataset, analysis)]
-    schema, values = dataset.schema.narrowed(kept, dataset.declared)
-    modelled = [*dict.fromkeys([*schema.roles.confounders, *analysis.columns])]
+    """The eligible patients in the columns used: once, or `tables` times with gaps imputed."""
+    used = {*dataset.schema.roles.confounders, *analysis.columns}
+    columns = tuple(column for column in dataset.schema.columns if column.name in used)
+    arms, outcomes = tuple(analysis.columns[:1]), tuple(analysis.outcomes)
+    roles = Roles(arms, outcomes=outcomes, confounders=dataset.schema.roles.confounders)
+    kept = np.ix_(eligible(dataset, analysis), [dataset.schema.position[c.name] for c in columns])
+    schema, values = Schema(columns, roles).narrowed(dataset.values[kept], dataset.declared)
     return [
         Cohort(*_binarised(schema, table, dataset), analysis)
-        for table in impute(schema, values, modelled, tables, seed)
+        for table in impute(schema, values, tables, seed)
     ]
 
 
@@ -95,9 +98,13 @@ def check_cohort(dataset: Dataset) -> None:
         raise InputError(
             f"the confounders make over {MOST_TERMS} terms. Use fewer, or fewer levels."
         )
-    for name in dataset.thresholds:
+    for name, threshold in dataset.thresholds.items():
         if dataset.schema[name].kind not in (Kind.CONTINUOUS, Kind.INTEGER):
             raise InputError(f"column '{name}' holds no quantity. Take it out of `thresholds`.")
+        if not dataset.frame[name].min() < threshold <= dataset.frame[name].max():
+            raise InputError(
+                f"all of column '{name}' is on one side of its threshold. Check the unit."
+            )
     for name, analysis in dataset.analyses.items():
         with located(f"analysis '{name}'"):
             _check_analysis(dataset, analysis)

@@ -13,6 +13,7 @@ from .cohort import Cohort
 METHODS = PARTIAL, FULL = "partial", "full"
 EVEN_WEIGHT = 0.5
 """With this weight for hybrid pairs, every real patient counts once."""
+_DETERMINED = "the confounders determine who is treated; leave out any that follows from the arm"
 
 
 class Propensity:
@@ -27,7 +28,7 @@ class Propensity:
         try:
             beta = glm.solve(ones * cohort.treated, design, "binomial", 0 * ones, ones).coefficients
         except Undefined:
-            raise Undefined("the confounders determine who is treated") from None
+            raise Undefined(_DETERMINED) from None
         slopes = np.zeros(len(keep))
         slopes[keep] = beta[1:] / scale[keep]
         self._intercept = beta[0] - slopes @ x.mean(axis=0)
@@ -75,6 +76,8 @@ class Matcher:
         self.cohort = cohort
         self._propensity = Propensity(cohort)
         self.scores = self._propensity.of(cohort)
+        if self.scores[cohort.treated].min() > 0.99 > 0.01 > self.scores[~cohort.treated].max():
+            raise Undefined(_DETERMINED)
         self.width = caliper * float(self.scores.std(ddof=1))
         self._order = np.arange(len(cohort)) if order is None else order
 

@@ -14,7 +14,7 @@ from ..analyses import Estimate, Undefined
 from ..combining import Outcome, attempt
 from ..sampling import Trainer
 from ..split import stream
-from .balance import score_histograms, standardised_differences
+from .balance import mean_difference, score_histograms, signed, standardised_differences
 from .cohort import complete_cohorts
 from .pairs import EVEN_WEIGHT, METHODS, Matcher, Pairs
 from .ties import order_misleads
@@ -57,6 +57,20 @@ class Matched:
             for matcher, pairs in zip(self.matchers, self.pairs, strict=True)
         ]
         return np.asarray(np.mean(found, axis=0))
+
+    @property
+    def score_difference(self) -> float:
+        """The same for the propensity score, in which small differences add up."""
+        found = [
+            mean_difference(
+                matcher.scores,
+                matcher.cohort.treated,
+                p.scores,
+                signed(p.cohort.treated, p.weights(self.weight)),
+            )
+            for matcher, p in zip(self.matchers, self.pairs, strict=True)
+        ]
+        return float(np.mean(found))
 
     @cached_property
     def histograms(self) -> Floats:
@@ -131,7 +145,10 @@ class Procedure:
         for number, refit in enumerate(refits):
             if isinstance(refit, Undefined):  # The others' spread would be that of survivors.
                 faults = sum(isinstance(other, Undefined) for other in refits)
-                raise Undefined(f"{refit} (in {faults} of {len(refits)} resamples)")
+                raise Undefined(
+                    f"{refit} (in {faults} of {len(refits)} resamples); so few patients or events "
+                    "cannot stand in for others, so go by ordinary matching"
+                )
             squares += (refit.value - fits[number % len(fits)].value) ** 2
         se, df = math.sqrt(squares / len(refits)), len(refits) - 1
         return combining.rubin([fit._replace(se=se, df=df) for fit in fits], self._alpha)
