@@ -26,9 +26,10 @@ def trials(*changes):
     return studies(["survival", "binary", "continuous"], *changes)
 
 
-def cohorts(generators, names, **params):
+def cohorts(generators, names, pool=50_000, **params):
     datasets = studies(names, *({"treated": share, **params} for share in (0.5, 0.2)))
-    return {"generators": generators, "datasets": datasets, "tasks": ["matching"]}
+    task = {"use": "matching", "params": {"pool": pool}}
+    return {"generators": generators, "datasets": datasets, "tasks": [task]}
 
 
 PARTS = {
@@ -42,7 +43,12 @@ PARTS = {
     "mostly-synthetic": {"generators": BOTH, "datasets": trials({"effect": 0}, {}), "r": [0.8]},
     "cohorts": cohorts(["bootstrap"], ["h0a", "h0b"]),
     "trees": cohorts(["sequential-trees"], ["h0b"]),
-    "effect": cohorts(["bootstrap"], ["h1b"], effect=0.5),
+    "effect": cohorts(["bootstrap"], ["h1b"], pool=None, effect=0.5),
+    "rare": {
+        "generators": ["bootstrap"],
+        "datasets": studies(["h0b"], {"treated": 0.05, "covariates": "normal"}),
+        "tasks": ["matching"],
+    },
     "normal": {
         "generators": BOTH,
         "datasets": studies(["h1b"], {"treated": 0.2, "effect": 0.5, "covariates": "normal"}),

@@ -15,5 +15,5 @@ datasets:
   - {use: sim-h1a, params: {treated: 0.2, effect: 0.5}}
   - {use: sim-h1b, params: {treated: 0.2, effect: 0.5}}
 tasks:
-  - {use: matching, params: {calibrated: false}}
+  - {use: matching, params: {calibrated: false, pool: 50000}}
 seeds: 1000

@@ -208,6 +208,13 @@ def test_swapped_arms_lose_the_conclusion():
     assert values(data, Resampling, calibrated=False)["full-published", "ci_overlap"] > 0.6
 
 
+def test_the_pool_grows_where_one_arm_is_rare():
+    data = simulated(treated=0.03, covariates="normal")
+    usual, fixed = (values(data, "bootstrap", calibrated=False, pool=n) for n in (None, 50_000))
+    lost = "full-published", "patients_lost"
+    assert usual[lost] < 0.03 < 0.2 < fixed[lost]
+
+
 def test_a_file_sorted_by_outcome_invents_no_effect():
     frame = simulated(treated=0.2, patients=4000).frame
     for ascending in (True, False):

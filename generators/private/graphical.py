@@ -5,7 +5,7 @@ It sees no real row, so nothing here costs privacy.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -160,7 +160,8 @@ class _Tree:
 
     def _summed(self, table: Floats, i: int, clique: Clique) -> Floats:
         node = self.nodes[i]
-        return np.asarray(np.einsum(table, range(len(node)), [node.index(j) for j in clique]))
+        axes: Any = range(len(node)), [node.index(j) for j in clique]
+        return np.asarray(np.einsum(table, *axes))
 
     def beliefs(self, terms: Mapping[Clique, Floats]) -> list[Floats]:
         """The distribution of each node."""

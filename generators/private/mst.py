@@ -34,7 +34,9 @@ class MST(Marginal):
         model = Model(counts.sizes, estimated_rows(singles))
         for j, (merged, own) in enumerate(zip(self._merged, singles, strict=True)):
             members = np.bincount(merged.code)
-            model.add((j,), Measurement(np.bincount(merged.code, own), 2 * rho / members))
+            model.add(
+                (j,), Measurement(np.bincount(merged.code, own).astype(float), 2 * rho / members)
+            )
         model.fit(self.iterations)
 
         pairs = [*itertools.combinations(range(d), 2)]

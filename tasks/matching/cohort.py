@@ -66,8 +66,9 @@ def complete_cohorts(dataset: Dataset, analysis: Analysis, tables: int, seed: in
     columns = tuple(column for column in dataset.schema.columns if column.name in used)
     arms, outcomes = tuple(analysis.columns[:1]), tuple(analysis.outcomes)
     roles = Roles(arms, outcomes=outcomes, confounders=dataset.schema.roles.confounders)
-    kept = np.ix_(eligible(dataset, analysis), [dataset.schema.position[c.name] for c in columns])
-    schema, values = Schema(columns, roles).narrowed(dataset.values[kept], dataset.declared)
+    kept = dataset.values[:, [dataset.schema.position[column.name] for column in columns]]
+    kept = kept[eligible(dataset, analysis)]
+    schema, values = Schema(columns, roles).narrowed(kept, dataset.declared)
     return [
         Cohort(*_binarised(schema, table, dataset), analysis)
         for table in impute(schema, values, tables, seed)

@@ -22,12 +22,12 @@ from ..effects import INTERVAL, against_truth, interval_scores, truth_metrics
 from ..protocol import RefittingTask, Score, Slot, Status, task
 from ..sampling import Trainer
 from .cohort import check_cohort, eligible
-from .pairs import EVEN_WEIGHT, METHODS
+from .pairs import EVEN_WEIGHT, METHODS, Matcher
 from .procedure import Matched, Procedure
 
 BALANCE = ("pairs", "patients_lost", "max_smd", "score_overlap")
 SHUFFLED = "the order of the rows predicts the outcome, so ties were broken at random"
-LEAST_POOL, POOL_A_PATIENT = 50_000, 25
+POOL_SIZES, POOL_A_PATIENT = (50_000, 10_000_000), (25, 500)
 
 
 class Variant(NamedTuple):
@@ -78,8 +78,7 @@ class Matching(RefittingTask):
         return Procedure(dataset, dataset.analyses[name], self.caliper, self.imputations, seed)
 
     def hybrids(self, procedure: Procedure, trainer: Trainer) -> dict[str, Variant]:
-        patients = len(procedure.matchers[0].cohort)
-        pool = self.pool or max(LEAST_POOL, POOL_A_PATIENT * patients)
+        pool = self.pool or _ample_pool(procedure.matchers[0])
         trainer.expect(len(procedure.matchers) + self.resamples * self.calibrated)
         matched = attempt(procedure.hybrid, trainer, pool)
         if isinstance(matched, Undefined):
@@ -149,3 +148,12 @@ def ordinary(procedure: Procedure) -> Variant:
     if isinstance(matched, Undefined):
         return Variant(matched)
     return Variant(attempt(matched.interval), matched)
+
+
+def _ample_pool(matcher: Matcher) -> int:
+    """Where the odds of one's own arm are 100 to 1, partners run out below 100 a patient. Seekers
+    then take them from further and further to one side, which confounds the pairs."""
+    own = np.where(matcher.cohort.treated, matcher.scores, 1 - matcher.scores)
+    high = np.quantile(own, 0.95)
+    each = np.clip(high / max(1 - high, 1e-9), *POOL_A_PATIENT)
+    return int(np.clip(each * len(own), *POOL_SIZES))

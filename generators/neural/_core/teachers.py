@@ -54,6 +54,7 @@ class Teachers:
         self._optimiser.step(of_real + functional.softplus(self._shared(fakes)).mean(1).sum())
 
     def votes(self, fakes: Tensor) -> Tensor:
-        """For each fake, how many teachers take it for real."""
+        """For each fake, how many teachers find it more real than the mean of these."""
         with torch.no_grad():
-            return (self._shared(fakes) > 0).sum((0, 2))
+            logits = self._shared(fakes)
+            return (logits > logits.mean(1, keepdim=True)).sum((0, 2))
