@@ -15,7 +15,7 @@ from ..contract import Context, Traits
 from ..neural import _core as core
 from ..neural.adversarial import Adversarial, Game
 from ..neural.base import neural_traits
-from ..neural.coders import Coder, MinMax
+from ..neural.coders import Coder, MinMax, Spiked
 from .domain import confined, examples, public
 from .ledger import IMPORTS, Ledger, Private, estimated_rows
 
@@ -42,8 +42,13 @@ class PrivateGAN(Private, Adversarial):
         self, known: core.Rows, real: core.Rows, ledger: Ledger, training: core.Training
     ) -> Game: ...
 
+    def declared_spikes(self, column: Column) -> tuple[float, ...]:
+        return ()
+
     def coder(self, column: Column, observed: Floats, rng: np.random.Generator) -> Coder:
-        return MinMax(observed)
+        """A lower bound of 0 is a mode of its own, since no network gives a bound exactly."""
+        spikes = np.unique([*self.declared_spikes(column), *([0.0] if column.min == 0 else [])])
+        return Spiked(spikes, MinMax(observed)) if len(spikes) else MinMax(observed)
 
     def conditions(self, rows: core.Rows, sampling: bool) -> core.Conditions:
         return core.Conditions(rows, len(rows.layout.groups) * self.conditional, False)

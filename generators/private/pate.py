@@ -3,6 +3,9 @@
 Each row is dealt once, at random, to one teacher. The critic is a student that sees only fakes,
 labelled by the teachers' noisy vote. The noise is Gaussian, and the number of votes is fixed
 beforehand, since the papers' bound that depends on the votes' margins is itself private.
+
+A teacher votes for the fakes that it finds more real than their mean. Asked whether they are real,
+as in the papers, teachers soon all say no, and the student then hears nothing but noise.
 """
 
 from __future__ import annotations
@@ -30,7 +33,8 @@ class Taught(Residuals):
     usual_budget: ClassVar[dict[str, int]] = {"updates": 500}
 
     batch_size: PositiveInt = 64
-    discriminator_lr: PositiveFloat = 1e-3
+    generator_lr: PositiveFloat = 5e-5
+    discriminator_lr: PositiveFloat = 3e-4
     discriminator_dim: tuple[PositiveInt, ...] = (128, 128)
     averaging: Averaging = 0.99
     teachers: Annotated[int, Field(ge=1, le=10_000)] | None = None

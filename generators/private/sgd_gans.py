@@ -17,7 +17,6 @@ from ...data.errors import InputError, located
 from ..contract import generator
 from ..neural import _core as core
 from ..neural.adversarial import Averaging, Network
-from ..neural.coders import Coder, MinMax, Spiked
 from ..neural.ctab_gan_plus import Convolutional
 from ..neural.ctgan import Residual
 from ..neural.wlstm_gan import WLSTMGAN
@@ -74,7 +73,7 @@ class DPWLSTMGAN(Clipped, WLSTMGAN):
 class DPCTABGANPlus(Clipped, Convolutional):
     """Private: CTAB-GAN+ with DP-SGD on its critic, less the losses that read real rows.
 
-    `spikes` declares, by column, the values that many rows share, such as a dose of 0.
+    `spikes` declares, by column, the values that many rows share, such as 40 hours a week.
     """
 
     averaging: Averaging = 0.99
@@ -88,6 +87,5 @@ class DPCTABGANPlus(Clipped, Convolutional):
                     raise InputError(f"give numbers within the bounds of column '{name}'.")
         return values
 
-    def coder(self, column: Column, observed: Floats, rng: np.random.Generator) -> Coder:
-        spikes = np.unique(self.spikes.get(column.name, ()))
-        return Spiked(spikes, MinMax(observed)) if len(spikes) else MinMax(observed)
+    def declared_spikes(self, column: Column) -> tuple[float, ...]:
+        return self.spikes.get(column.name, ())
