@@ -6,6 +6,8 @@ from .data import InputError as InputError
 from .harness.error_rates import error_rates as error_rates
 from .harness.leaderboard import leaderboard as leaderboard
 from .harness.leaderboard import trials as trials
+from .harness.release.audit import audit as audit
+from .harness.release.synthesize import synthesize as synthesize
 from .harness.runner import run as run
 from .harness.scoring import score as score
 from .harness.status import status as status

@@ -122,12 +122,13 @@ def load_with_identifiers(
         card = Card.model_validate(card)
     with located(f"dataset '{card.label}'"):
         table = load_table(card, Path(folder))
-        dataset = _dataset(card, table, Path(folder))
+        dataset = dataset_of(card, table, Path(folder))
     identifiers = table[[name for name in card.bookkeeping if name in dataset.ignored]]
     return dataset, identifiers.reset_index(drop=bool(card.id) or "row" in table, names="row")
 
 
-def _dataset(card: Card, table: pd.DataFrame, folder: Path) -> Dataset:
+def dataset_of(card: Card, table: pd.DataFrame, folder: Path) -> Dataset:
+    """From the card's table, once it is loaded."""
     for name in card.bookkeeping:
         if name in card.analysed and (name == card.order or len(card.id) == 1):
             raise InputError(

@@ -109,6 +109,10 @@ def level_order(level: Any) -> tuple[int, float, str, str]:
     return (1, 0.0, str(level).casefold(), str(level))
 
 
+def names_identifier(name: object) -> bool:
+    return bool(_IDENTIFIER_NAME.fullmatch(str(name)))
+
+
 def infer_kind(name: str, series: "pd.Series[Any]") -> Kind:
     """The kind of a column, from its dtype and values; only for an identifier, its name too."""
     if series.dtype.kind == "M":
@@ -125,7 +129,7 @@ def infer_kind(name: str, series: "pd.Series[Any]") -> Kind:
         if not len(values) or not np.array_equal(values, np.rint(values)):
             return Kind.CONTINUOUS
         row_numbers = distinct and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-        named = distinct and _IDENTIFIER_NAME.fullmatch(str(name))
+        named = distinct and names_identifier(name)
         return Kind.IDENTIFIER if row_numbers or named else Kind.INTEGER
     if len(levels) and Texts.tidy(levels).all_match(DATE):
         return Kind.DATE

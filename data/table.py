@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from .kinds import ColumnSpec, Kind
 from .levels import match_levels
 from .origins import read_source
 from .plugins import find_plugin
-from .readers import check_size, read_table
+from .readers import check_size, is_parquet, read_table
 from .redaction import describe_error
 
 _UNNAMED = "unnamed_"
@@ -43,6 +44,12 @@ def load_table(card: Card, folder: Path) -> pd.DataFrame:
     # A spreadsheet's spare columns have no name and no values.
     spare = {c for c in frame.columns if c.startswith(_UNNAMED) and frame[c].isna().all()}
     return frame[[name for name in frame.columns if name in kept - spare]]
+
+
+def stored_dtypes(card: Card, folder: Path) -> dict[Any, Any]:
+    """The columns' types before cleaning. Text has none, and `prepare` may change any."""
+    typed = card.data is not None or (card.path is not None and is_parquet(card.path))
+    return dict(_named(_read(card, folder), card).dtypes) if typed and not card.prepare else {}
 
 
 def _read(card: Card, folder: Path) -> pd.DataFrame:

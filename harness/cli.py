@@ -8,7 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from .exits import FAILED, INTERRUPTED, reporting_errors
-from .studies import commands
+from .options import Address, Workers
+from .release import commands as release
+from .studies import commands as studies
 
 app = typer.Typer(
     help="Benchmark generators of synthetic health data: do a study's conclusions survive?",
@@ -20,10 +22,6 @@ app = typer.Typer(
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a run.")]
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec of the grid.")]
-Address = Annotated[
-    str | None, typer.Option(help="A Ray cluster's host:port, or auto. Default: a private Ray.")
-]
-Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 
 
 class Format(StrEnum):
@@ -169,8 +167,8 @@ def score(
         render.print_page(page)
 
 
-app.command()(commands.augment)
-app.command()(commands.match)
+for command in (studies.augment, studies.match, release.synthesize, release.audit):
+    app.command()(command)
 
 
 @app.command()

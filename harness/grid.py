@@ -77,10 +77,11 @@ def build_grid(spec: Spec, folder: Path) -> Grid:
         for task, r in tasks:
             with located(f"dataset '{dataset.name}'"):
                 instances[task.name].check(dataset, r)
-            series += [
-                Series(task, dataset, generator, r, fingerprint(task.key, content, generator.key))
-                for generator in generators
-            ]
+            for generator in generators:
+                # What is declared changes a private generator's guarantee, if not its rows.
+                undeclared = dataset.schema.undeclared if generator.traits.private else ()
+                key = fingerprint(task.key, content, generator.key, *undeclared)
+                series.append(Series(task, dataset, generator, r, key))
     return Grid(spec, series, seeds, instances, datasets)
 
 

@@ -15,6 +15,8 @@ from .recipes import CONTROLS, REAL
 from .status import undefined_headlines
 from .store import CELL, read_scores
 
+BUDGET = ("epsilon", "domain_from_data")
+
 
 def leaderboard(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """One row for each task, variant and generator, the default variant and the best first."""
@@ -71,6 +73,9 @@ def _counts(rows: pd.DataFrame, manifest: Manifest, task: str) -> pd.DataFrame:
     timed = rows[(rows["metric"] == "fit_seconds") & (rows["status"] == Status.OK)]
     counts = pd.DataFrame(index=pd.Index(planned))
     counts["fit_seconds"] = timed.groupby("generator")["value"].mean()
+    budgets = rows[rows["metric"].isin(BUDGET)].groupby(["metric", "generator"])["value"].max()
+    for metric in BUDGET if BUDGET[1] in budgets else ():
+        counts[metric] = budgets.get(metric, np.nan)
     counts["planned"] = list(planned.values())
     for column, chosen in {
         "cells": rows,

@@ -17,6 +17,7 @@ from ..data.registry import Registry
 from ..data.settings import check_params, construct
 from ..generators import GENERATORS, WRAPPERS, Traits, traits_of
 from ..generators.wrappers import Wrapper
+from ..generators.wrappers.wrapper import check_wrappable
 from ..metrics import METRICS
 from ..tasks import TASKS, RefittingTask, Task
 from .spec import Entry, GeneratorEntry
@@ -83,6 +84,8 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
                     f"{name} has no method `{method}`. A generator has "
                     "fit(data, schema, seed) and sample(n, seed)."
                 )
+        if wrappers:
+            check_wrappable(recipe.cls)
         key = fingerprint(recipe.key, recipe.traits.version, *stages)
         yield dataclasses.replace(recipe, key=key, wrappers=wrappers)
 

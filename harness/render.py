@@ -21,10 +21,11 @@ _VARIANT_NOTES = {
     "published": "Intervals count synthetic patients as evidence, which inflates false positives.",
 }
 _MATCHING_NOTE = "Overlap is with the interval of ordinary matching, which is the `real` control."
+_CONDITIONAL_NOTE = "For {}, it is conditional on a domain that was read from the data."
 _ERROR_NOTE = "In brackets: the Monte Carlo error."
 _CONTROL_NOTE = "A score that shuffled columns (independent) match is weak evidence."
 _LABELS = ["task", "variant", "rank", "generator", "control"]
-_COUNTS = ["fit_seconds", "planned", "cells", "failed", "undefined"]
+_COUNTS = ["fit_seconds", "planned", "cells", "failed", "undefined", "domain_from_data"]
 _UNLIMITED = 1_000
 _LONGEST_UNBROKEN = 32
 _FORMULA = re.compile(r"\s*[=+\-@](?![-+/]*$)")
@@ -66,6 +67,10 @@ def leaderboard_pages(
         notes += [_ERROR_NOTE] * ("coverage" in metrics)
         if metrics[:1] in (["detection_auc"], ["utility_ratio"]):
             notes.append("Copying patients earns a high rank: read the privacy scores too.")
+        if "epsilon" in metrics:
+            conditional = rows.loc[rows["domain_from_data"] == 1, "generator"]
+            notes.append("Epsilon is the most that one fit spent.")
+            notes += [_CONDITIONAL_NOTE.format(", ".join(conditional))] * bool(len(conditional))
         if rows[counts].any(axis=None):
             notes.append("Failed and undefined values count as the worst.")
         if (rows["cells"] < rows["planned"]).any():

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data import Card, InputError, load_dataset
+from ..data import Card, Dataset, InputError, load_dataset
 from ..data.companion import load_companion
 from ..data.settings import construct, validating
-from ..metrics import METRICS, Metric, Reference, Study
+from ..metrics import METRICS, Comparison, Metric, Reference, Study
 from ..metrics.comparison import MAX_QUERIES
 from ..tasks import Score, Split, Status
 from ..tasks.choice import GROUPS, metrics_of
@@ -74,28 +74,36 @@ def score(
     reference = Reference(
         split.schema, split.values, others.get("holdout"), study, seed, max_queries
     )
+    predicts = holdout is not None and dataset.target
+    if keys.get("target") and not (predicts or study.survival):
+        raise InputError("predictions are tested on real rows. Give a holdout, or no `target`.")
     tables = reference.compare(others["synthetic"])
+    return scorecard_of(dataset, tables, quality, prediction if predicts else None)
 
+
+def scorecard_of(
+    dataset: Dataset, tables: Comparison, quality: Quality, prediction: Prediction | None = None
+) -> Scorecard:
+    reference, control = tables.reference, []
     found = list(quality.scores(lambda metric: tables))
-    control = []
-    if holdout is not None:
+    rows = {"real": len(tables.real), "synthetic": len(tables.synthetic)}
+    if tables.has_holdout:
         plain = Quality(quality.metrics)
         control = list(plain.scores(lambda metric: reference.control(metric.holdout)))
+        rows["holdout"] = len(tables.holdout)
     shown = metrics_of(quality.metrics)
-    if holdout is not None and dataset.target:
+    if prediction:
         prediction.check(dataset, ())
         found += prediction.scores(reference, tables.synthetic)
         control += prediction.scores(reference, None)
         shown += [METRICS[s.metric] for s in found if s.variant]
-    elif keys.get("target") and not study.survival:
-        raise InputError("predictions are tested on real rows. Give a holdout, or no `target`.")
     parts = [(s.metric.removesuffix(DETAIL), s.analysis, s.value) for s in found if s.analysis]
     return Scorecard(
         scores=_values(found),
         holdout=_values(control),
         reasons={s.metric: s.reason for s in found if s.reason},
         details=pd.DataFrame(parts, columns=["metric", "part", "value"]),
-        rows={"real": len(split.values), **{name: len(rows) for name, rows in others.items()}},
+        rows=rows,
         ignored=dataset.ignored,
         metrics=shown,
     )

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from ..data import Dataset, Mask
+from ..data import Dataset, Mask, Schema
 from ..data.redaction import describe_error
 from ..generators import Context, Generator
 from ..generators.contract import report_of
@@ -164,7 +164,14 @@ class Worker:
         if fitted is None:
             return [*task.score_real(split)]
         sampler = Sampler(fitted[0], split.schema, stream(seed, "sample"))
-        return _with_costs([*task.score(split, sampler)], fitted, sampler.tally)
+        scores = [*task.score(split, sampler), *self._guarantee(split.schema)]
+        return _with_costs(scores, fitted, sampler.tally)
+
+    def _guarantee(self, schema: Schema) -> Iterator[Score]:
+        if self._orders.generator.traits.private:
+            names = ", ".join(schema.undeclared)
+            reason = f"the guarantee is conditional on the domain, read from the rows, of: {names}"
+            yield Slot("domain_from_data").holding(bool(names), reason if names else "")
 
     def _refitting(self, task: RefittingTask, dataset: Dataset, seed: int) -> list[Score]:
         recipe = self._orders.generator
@@ -172,6 +179,7 @@ class Worker:
         scores = [*task.score(dataset, trainer, seed)]
         if trainer is None or trainer.first is None:
             return scores
+        scores += self._guarantee(dataset.schema)
         return _with_costs(scores, (trainer.first, fmean(trainer.seconds)), trainer.tally)
 
     def _copy(self, fitted: Fitted | None, split: Split, seed: int) -> Fitted | None:

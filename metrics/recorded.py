@@ -30,3 +30,6 @@ declare(
 declare("error", "The estimate less the truth.")
 declare("rejects", "1 if the interval excludes no effect.")
 declare("covers", "1 if the interval holds the truth.", 1, 0)
+declare("epsilon", "The privacy budget that one fit of a private generator spent.")
+declare("delta", "The delta that goes with it.")
+declare("domain_from_data", "1 if the guarantee is conditional on bounds or levels read from rows.")

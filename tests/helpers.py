@@ -7,7 +7,7 @@ import pandas as pd
 from typer.testing import CliRunner
 
 from synthgrid.data import Schema, load_dataset
-from synthgrid.generators import GENERATORS, Context, create
+from synthgrid.generators import GENERATORS, Context, create, traits_of
 from synthgrid.generators.contract import fit_in
 from synthgrid.generators.neural.base import Neural
 from synthgrid.harness.cli import app
@@ -144,6 +144,7 @@ def awkward(n=40):
     return frame
 
 
+PRIVATE = [name for name, cls in GENERATORS.all().items() if traits_of(cls).private]
 NEURAL = [name for name, cls in GENERATORS.all().items() if issubclass(cls, Neural)]
 
 

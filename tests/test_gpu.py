@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import NEURAL, awkward, cohort, fitted
+from helpers import NEURAL, PRIVATE, awkward, cohort, fitted
 
 from synthgrid import InputError
 from synthgrid.generators import Context
@@ -48,8 +48,10 @@ def test_on_a_gpu_the_seeds_alone_decide_the_sample(name):
 
 
 @needs_gpu
-@every_neural
+@pytest.mark.parametrize("name", [name for name in NEURAL if name not in PRIVATE])
 def test_on_a_gpu_the_loop_never_waits_for_the_host(name):
+    """A private generator's noise comes from the host."""
+
     def watch(share):
         torch.cuda.set_sync_debug_mode("error" if 0 < share < 1 else "default")
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from ...data import Column, Floats, Schema
 from ...data.errors import InputError, located
@@ -53,15 +53,18 @@ class DPCTGAN(Clipped, Residuals):
     averaging: Averaging = 0.99
 
 
-@generator("dp-wlstm-gan", private_traits(60))
+@generator("dp-wlstm-gan", private_traits(20))
 @dataclass
 class DPWLSTMGAN(Clipped, WLSTMGAN):
     """Private: WLSTM-GAN with DP-SGD on both critics (Kabir et al. 2025), and no imputer."""
 
-    usual_budget: ClassVar[dict[str, int]] = {"updates": 1000}
+    usual_budget: ClassVar[dict[str, int]] = {"updates": 500}
     conditional: ClassVar[bool] = False
 
-    discriminator_steps: PositiveInt = 2
+    generator_lr: PositiveFloat = 2e-4
+    discriminator_steps: PositiveInt = 4
+    lstm_units: PositiveInt = 64
+    dense_units: PositiveInt = 64
     impute: Literal[False] = False
 
     def scalars(self, outputs: core.Tensor) -> core.Tensor:

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 
-from ...data import Floats, Schema, SynthgridError
+from ...data import Floats, InputError, Schema, SynthgridError
 from ...data.registry import Registry
 from ...data.settings import construct
-from ..contract import Context, Generator
+from ..contract import Context, Generator, traits_of
 
 
 class Wrapper(ABC):
@@ -25,6 +25,7 @@ class Wrapper(ABC):
         return ()
 
     def around(self, inner: Generator) -> Self:
+        check_wrappable(inner)
         wrapped = copy.copy(self)
         wrapped.inner = inner
         return wrapped
@@ -36,6 +37,13 @@ class Wrapper(ABC):
 
     @abstractmethod
     def sample(self, n: int, seed: int) -> pd.DataFrame: ...
+
+
+def check_wrappable(inner: object) -> None:
+    if traits_of(inner).private:
+        raise InputError(
+            "wrappers read the real rows without paying, so a private generator takes none."
+        )
 
 
 def encoded_sample(inner: Generator, schema: Schema, n: int, seed: int) -> Floats:
