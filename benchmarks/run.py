@@ -15,6 +15,7 @@ import matching
 import neural
 import numpy as np
 import peers
+import private
 import scoring
 from lifelines import CoxPHFitter
 from timing import SYNTHGRID, WHOLE_COLON, process, run_grid, seconds, show, show_limit, tables
@@ -84,7 +85,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     sys.stdout.reconfigure(line_buffering=True)
     parts = (start, cox, network, trees, overhead, grid, scoring.metrics, scoring.quality)
-    parts += (neural.package, neural.fits, matching.pairs)
+    parts += (neural.package, neural.fits, matching.pairs, private.steps, private.marginals)
     everything = {part.__name__: part for part in parts}
     print(f"{'':<52}{'synthgrid':>14}{'peer':>15}{'ratio':>9}")
     for chosen in sys.argv[1:] or everything:

@@ -60,4 +60,4 @@ tasks:
     params:
       metrics: [sdmetrics_column_shapes, sdmetrics_pair_trends_all, detection_auc]
   - {use: prediction, params: {learners: [boosting], augment: false}}
-seeds: 3
+seeds: 1

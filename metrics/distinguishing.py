@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..data import Floats
+from ..data import Floats, Ints
 from .declaration import declare
 
 declare("outlier_distance", "In the audit, how near a sample comes to the added patient.", 1, 0)
@@ -29,7 +29,7 @@ class Bound:
     false_rate: float
 
 
-def lower_bound(hits: Floats, false_alarms: Floats, n: int, delta: float) -> Floats:
+def lower_bound(hits: Ints, false_alarms: Ints, n: int, delta: float) -> Floats:
     """From the Clopper-Pearson limits of two counts, each out of n."""
     from scipy.stats import beta
 
@@ -56,7 +56,7 @@ def best_attack(first: pd.DataFrame, second: pd.DataFrame, delta: float) -> Boun
             seen = np.unique(signed[:, :k])
             cuts = np.append(seen[0], seen[:-1] / 2 + seen[1:] / 2)
             counts = [k - np.searchsorted(np.sort(own), cuts, "right") for own in signed[:, :k]]
-            bounds = lower_bound(counts[0] * 1.0, counts[1] * 1.0, k, delta)
+            bounds = lower_bound(counts[0], counts[1], k, delta)
             attacks.append((bounds.max(), str(name), signed[:, k:] > cuts[bounds.argmax()]))
     _, name, picked = max(attacks, key=lambda attack: attack[0])
     n, (hits, false_alarms) = picked.shape[1], picked.sum(axis=1)

@@ -39,7 +39,7 @@ def test_the_output_has_the_inputs_columns_and_types_and_none_of_its_text(tmp_pa
     done = cli("synthesize", tmp_path / "in.parquet", *options)
     assert done.exit_code == 0
     assert "Free text, left blank: name, notes." in done.stdout
-    assert all(word in done.stdout for word in ("Fidelity", "Privacy", "fresh real rows"))
+    assert all(word in done.stdout for word in ("Fidelity", "Privacy", "membership_auc"))
     out = pd.read_parquet(tmp_path / "out.parquet")
     assert (list(out), len(out)) == (list(frame), 2000)
     typed = ["age", "marker", "weight", "site", "female", "seen", "died", "mrn"]
@@ -205,7 +205,7 @@ def _ray():
         (["bootstrap"], True),
         ([f"{LEAKY}:ReadsBounds"], True),
         ([f"{LEAKY}:SilentMST"], True),
-        ([f"{LEAKY}:SilentGAN", "--param", "updates=2", "--param", "generator_dim=[16]"], True),
+        ([f"{LEAKY}:SilentGAN"], True),
         (["mst"], False),
     ],
 )

@@ -160,8 +160,8 @@ class _Tree:
 
     def _summed(self, table: Floats, i: int, clique: Clique) -> Floats:
         node = self.nodes[i]
-        axes: Any = range(len(node)), [node.index(j) for j in clique]
-        return np.asarray(np.einsum(table, *axes))
+        operands: Any = table, range(len(node)), [node.index(j) for j in clique]
+        return np.asarray(np.einsum(*operands))
 
     def beliefs(self, terms: Mapping[Clique, Floats]) -> list[Floats]:
         """The distribution of each node."""

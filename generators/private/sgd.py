@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveFloat
 
+from ...data import Floats, Ints
 from ..neural import _core as core
 from ..neural.adversarial import Game
 from .gan import PrivateGAN
@@ -38,7 +39,8 @@ class Clipped(PrivateGAN):
 
 
 class ClippedGame(Game):
-    """All the critics' gradients are clipped as one vector. The penalty applies to fakes alone.
+    """All the critics' gradients are clipped as one vector. The penalty applies to fakes alone, and
+    only to slopes above 1: clipped gradients are too weak to turn a slope that is held at 1.
 
     The real batch draws nothing from the fit's own stream, whose state would betray its size.
     """
@@ -57,28 +59,32 @@ class ClippedGame(Game):
         self._real, self._chance = real, ledger.chance
         count = method.budget(len(known) // method.batch_size) * method.discriminator_steps
         self._steps = ledger.steps(min(method.batch_size / len(known), HIGHEST_RATE), count)
+        self._expected = self._steps.rate * len(known)
+        self._sizes = [tensor.numel() for tensor in self.judging.tensors]
+
+    def draw(self) -> tuple[Ints, Floats]:
+        return self._steps.take(len(self._real), sum(self._sizes))
 
     def critic_step(self) -> None:
-        method, tensors = self.method, self.judging.tensors
-        sizes = [tensor.numel() for tensor in tensors]
-        batch, noise = self._steps.take(len(self._real), sum(sizes))
+        batch, noise = self.draw()
         with core.untracked():
             fake = self.fake().rows
         # Fakes are clipped too, or they would outweigh the real rows.
         losses = [self.clipped(fake, -1) / len(fake)]
-        expected = self._steps.rate * len(self.rows)
         if len(batch):
-            losses.append(self.clipped(self._with_conditions(batch), 1) / expected)
-        if method.wasserstein:
+            losses.append(self.clipped(self._with_conditions(batch), 1) / self._expected)
+        if self.method.wasserstein:
             losses += [
-                core.penalty(critic, fake[:, seen], self.noise) for critic, seen in self.critics
+                core.penalty(critic, fake[:, seen], self.noise, one_sided=True)
+                for critic, seen in self.critics
             ]
-        gradients = self.critic_optimiser.gradients(*losses)
-        noises = self.judging.constant((noise * (method.clip / expected)).astype(np.float32))
-        noisy = [
-            g + own.view(g.shape) for g, own in zip(gradients, noises.split(sizes), strict=True)
-        ]
-        self.critic_optimiser.descend(noisy)
+        self.descend(losses, noise)
+
+    def descend(self, losses: list[core.Tensor], noise: Floats) -> None:
+        scaled = (noise * (self.method.clip / self._expected)).astype(np.float32)
+        noises = self.judging.constant(scaled).split(self._sizes)
+        gradients = zip(self.critic_optimiser.gradients(*losses), noises, strict=True)
+        self.critic_optimiser.descend([own + added.view(own.shape) for own, added in gradients])
 
     def clipped(self, rows: core.Tensor, sign: int) -> core.Tensor:
         """The sum of the rows' losses, as real ones or, with a sign of -1, as fakes."""
@@ -86,7 +92,7 @@ class ClippedGame(Game):
         scores = (critic(rows[:, seen], self.noise, taps)[:, 0] for critic, seen in self.critics)
         return taps.clipped(sum(self.method.doubt(sign * own) for own in scores), self.method.clip)
 
-    def _with_conditions(self, batch: np.ndarray) -> core.Tensor:
+    def _with_conditions(self, batch: Ints) -> core.Tensor:
         """Each row's condition is its own level, in a column chosen at random."""
         at, rows = self.judging.constant(batch), self._real
         if not self.conditions.width:

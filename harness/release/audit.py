@@ -17,7 +17,8 @@ from ..entries import check_seed, one_generator
 from ..runner import run
 from ..spec import MAX_SEEDS, GeneratorEntry
 
-SHORT_FIT = {"updates": 30, "batch_size": 40}
+SHORT_FIT = {"updates": 30, "batch_size": 40, "generator_lr": 3e-3, "discriminator_lr": 3e-3}
+"""It learns fast, so that a leak has time to show."""
 FEWEST_FITS = 40
 _NAME = "audited"
 
@@ -45,7 +46,7 @@ def audit(
     *,
     epsilon: float | None = None,
     fits: int = 1000,
-    patients: int = 20,
+    patients: int = 10,
     seed: int = 0,
     address: str | None = None,
     workers: int | None = None,

@@ -80,8 +80,8 @@ def plan_columns(card: Card, table: pd.DataFrame, private: bool) -> tuple[Plan, 
                 plan.thinned.append(name)
                 table[name] = series.mask(series.isin(rare))
     if not private:
-        taken = pd.to_numeric(table[plan.fresh].stack().astype(str), errors="coerce").dropna()
-        while taken.between(plan.first, 2 * plan.first).any():
+        taken = [pd.to_numeric(table[name].astype(str), errors="coerce") for name in plan.fresh]
+        while any(own.between(plan.first, 2 * plan.first).any() for own in taken):
             plan.first = 10 * plan.first - 9
     for name in {*plan.blank, *plan.fresh}.intersection(card.analysed):
         raise InputError(

@@ -79,7 +79,7 @@ def audit(
     epsilon: Epsilon = None,
     params: Params = None,
     fits: Annotated[int, option("N", "In all. More fits can refute a larger epsilon.")] = 1000,
-    patients: Annotated[int, option("N", "In the made-up table.")] = 20,
+    patients: Annotated[int, option("N", "In the made-up table.")] = 10,
     seed: int = 0,
     address: Address = None,
     workers: Workers = None,

@@ -29,7 +29,7 @@ from ..progress import fitting_bar
 from ..recipes import Recipe
 from ..render import as_csv
 from ..scoring import Scorecard, scorecard_of
-from .columns import plan_columns
+from .columns import Plan, plan_columns
 
 HOLDOUT, FEWEST_PATIENTS = 0.2, 30
 CONFIDENTIAL = "The scores are computed on real rows, without noise. They are CONFIDENTIAL."
@@ -78,7 +78,7 @@ def synthesize(
     with located(f"dataset '{source.label}'"):
         plan, table = plan_columns(source, load_table(source, folder), private)
         dataset = dataset_of(source, table, folder)
-        _check(dataset, private)
+        _check(dataset, plan, private)
     rows = rows or dataset.patients
 
     split = Split(dataset, _held_out(dataset, seed, private))
@@ -109,7 +109,7 @@ def synthesize(
     return Release(None if withheld else result, copies, notes, budget, scorecard)
 
 
-def _check(dataset: Dataset, private: bool) -> None:
+def _check(dataset: Dataset, plan: Plan, private: bool) -> None:
     if dataset.patients < FEWEST_PATIENTS:
         raise InputError(f"a model of under {FEWEST_PATIENTS} patients cannot be checked.")
     if private and dataset.visit:
@@ -117,7 +117,8 @@ def _check(dataset: Dataset, private: bool) -> None:
             "the schedule of visits would be read from the rows. For a private generator, give "
             "each patient one row, with a column for each visit."
         )
-    if private and (names := dataset.schema.undeclared):
+    guessed = [name for name in dataset.ignored if name not in plan.fresh]
+    if private and (names := guessed + dataset.schema.undeclared):
         raise InputError(
             f"a private generator needs the domain of every column, and lacks that of "
             f"{', '.join(names)}. Under `columns`, give the `kind`, with `levels` or with `min` "

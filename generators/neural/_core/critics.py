@@ -81,9 +81,9 @@ def wasserstein_loss(
     return of_fake - of_real + penalty(critic, between, noise)
 
 
-def penalty(critic: Critic, rows: Tensor, noise: Noise) -> Tensor:
-    slopes = torch.linalg.vector_norm(critic.input_gradient(rows, noise), dim=1)
-    return PENALTY * (slopes - 1).square().mean()
+def penalty(critic: Critic, rows: Tensor, noise: Noise, one_sided: bool = False) -> Tensor:
+    excess = torch.linalg.vector_norm(critic.input_gradient(rows, noise), dim=1) - 1
+    return PENALTY * (excess.relu() if one_sided else excess).square().mean()
 
 
 def surprise(logits: Tensor) -> Tensor:
