@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import NEURAL, awkward, curved, fitted, trial
+from helpers import NEURAL, PRIVATE, awkward, curved, fitted, trial
 
 from synthgrid import InputError
 from synthgrid.data import Schema, SynthgridError
@@ -21,7 +21,8 @@ every_neural = pytest.mark.parametrize("name", NEURAL)
 def test_takes_gaps_dates_constants_and_forty_rows(name):
     frame = awkward()
     before = frame.copy()
-    sample = fitted(name, frame).sample(500, 0)
+    budget = {"epsilon": 1000} if name in PRIVATE else {}  # Or noise would drown the gaps.
+    sample = fitted(name, frame, **budget).sample(500, 0)
     pd.testing.assert_frame_equal(frame, before)
     schema = Schema.infer(frame)
     assert sample.shape == (500, frame.shape[1])
