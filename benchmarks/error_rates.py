@@ -41,7 +41,8 @@ PARTS = {
     },
     "drift": {"generators": BOTH, "datasets": trials({"drift": 1}), "r": [0.5]},
     "mostly-synthetic": {"generators": BOTH, "datasets": trials({"effect": 0}, {}), "r": [0.8]},
-    "cohorts": cohorts(["bootstrap"], ["h0a", "h0b"]),
+    "h0a": cohorts(["bootstrap"], ["h0a"]),
+    "h0b": cohorts(["bootstrap"], ["h0b"]),
     "trees": cohorts(["sequential-trees"], ["h0b"]),
     "effect": cohorts(["bootstrap"], ["h1b"], pool=None, effect=0.5),
     "rare": {

@@ -36,7 +36,7 @@ class Simulation(ABC):
 
 PREVALENCE = np.array([0.5, 0.4, 0.3, 0.6, 0.25, 0.45])
 ON_TREATMENT = np.array([0.9, -0.8, 0.8, 0.6, -0.7, 0.5])
-ON_OUTCOME = np.array([0.5, -0.4, 0.3, 0.2, 0.5, -0.3])
+ON_OUTCOME = np.array([0.5, -0.4, 0.4, 0.2, -0.3, 0.3])
 COVARIATES = [f"x{j + 1}" for j in range(len(PREVALENCE))]
 
 
