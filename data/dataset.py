@@ -244,6 +244,8 @@ def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
 
 def _typed(level: Any, series: "pd.Series[Any]") -> Any:
     """A declared level as the column would hold it, whether or not any row does."""
+    if isinstance(series.dtype, pd.CategoricalDtype) and level in series.cat.categories.tolist():
+        return level
     try:
         return match_levels(series, [level])[0]
     except InputError:

@@ -3,8 +3,8 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -15,15 +15,20 @@ from .kinds import ColumnSpec, Kind
 from .levels import match_levels
 from .origins import read_source
 from .plugins import find_plugin
-from .readers import check_size, is_parquet, read_table
+from .readers import check_size, read_table
 from .redaction import describe_error
 
 _UNNAMED = "unnamed_"
 
 
-def load_table(card: Card, folder: Path) -> pd.DataFrame:
-    """The card's typed table. Its index holds the row numbers below the header, from 1."""
-    frame = _named(_read(card, folder), card)
+def load_table(
+    card: Card, folder: Path, typed: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+) -> pd.DataFrame:
+    """The card's typed table. Its index holds the row numbers below the header, from 1.
+
+    `typed` takes the place of the usual cleaning.
+    """
+    frame = stored_table(card, folder)
     if card.prepare is not None:
         with located("prepare"):
             frame = _named(_prepared(_cleaned(frame, card, lenient=True), card, folder), card)
@@ -34,7 +39,8 @@ def load_table(card: Card, folder: Path) -> pd.DataFrame:
     for name in set(card.drop).intersection(card.analysed):
         raise InputError(f"column '{name}' has a role in the study. Take it out of `drop`.")
     kept = {*(frame.columns if card.keep is None else card.keep)} - {*card.drop} | {*needed}
-    frame = _cleaned(frame[[c for c in frame.columns if c in kept or c in card.where]], card)
+    frame = frame[[c for c in frame.columns if c in kept or c in card.where]]
+    frame = typed(frame) if typed else _cleaned(frame, card)
     for name, values in card.where.items():
         with located("where"):
             levels = match_levels(frame[name], values, private=name in card.bookkeeping)
@@ -46,10 +52,9 @@ def load_table(card: Card, folder: Path) -> pd.DataFrame:
     return frame[[name for name in frame.columns if name in kept - spare]]
 
 
-def stored_dtypes(card: Card, folder: Path) -> dict[Any, Any]:
-    """The columns' types before cleaning. Text has none, and `prepare` may change any."""
-    typed = card.data is not None or (card.path is not None and is_parquet(card.path))
-    return dict(_named(_read(card, folder), card).dtypes) if typed and not card.prepare else {}
+def stored_table(card: Card, folder: Path) -> pd.DataFrame:
+    """Before any cleaning, with all its rows and columns."""
+    return _named(_read(card, folder), card)
 
 
 def _read(card: Card, folder: Path) -> pd.DataFrame:

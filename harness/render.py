@@ -28,7 +28,7 @@ _LABELS = ["task", "variant", "rank", "generator", "control"]
 _COUNTS = ["fit_seconds", "planned", "cells", "failed", "undefined", "domain_from_data"]
 _UNLIMITED = 1_000
 _LONGEST_UNBROKEN = 32
-_FORMULA = re.compile(r"\s*[=+\-@](?![-+/]*$)")
+FORMULA = re.compile(r"\s*[=+\-@](?![-+/]*$)")
 """Signs alone, such as the grade ++, make no formula."""
 _NUMERIC = re.compile(r"[-+\d.,/() e]*")
 
@@ -222,7 +222,7 @@ def as_csv(frame: pd.DataFrame) -> str:
     """A spreadsheet would run a name such as =A1 as a formula; an apostrophe keeps it text."""
 
     def guarded(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
     text = frame.select_dtypes(exclude=["number", "bool", "datetime"]).columns
     frame = frame.copy(deep=False)

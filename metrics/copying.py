@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Floats, Mask
+from ..data import Floats, Ints, Mask
 from .comparison import Comparison, Table
 
 NEAR = 0.25
@@ -32,6 +32,24 @@ class Excess(NamedTuple):
         return cls(float(found.mean()), float(fresh.mean()), float(p))
 
 
+def _kinds(values: Floats) -> Ints:
+    """Equal rows get equal numbers."""
+    rows = np.ascontiguousarray(np.nan_to_num(values, nan=np.inf) + 0.0)
+    return np.unique(rows.view(f"V{rows.shape[1] * 8}"), return_inverse=True)[1].ravel()
+
+
+def repeats_rows(tables: Comparison) -> bool:
+    """Whether many real rows have a twin, where columns so varied would give next to none."""
+
+    def twinned(values: Floats) -> float:
+        kind = _kinds(values)
+        return float(np.mean(np.bincount(kind)[kind] > 1))
+
+    real = np.concatenate([tables.real.values, tables.holdout.values])
+    found = twinned(real)
+    return found > 0.3 and found > 5 * twinned(tables.reference.rng(9).permuted(real, axis=0))
+
+
 def exact_copies(tables: Comparison) -> Excess:
     """Synthetic rows equal to a training patient, and fresh real rows that are.
 
@@ -39,8 +57,7 @@ def exact_copies(tables: Comparison) -> Excess:
     holdout alone. Where many rows match by chance, patients with no twin give the clearer sign.
     """
     parts = (tables.real.values, tables.synthetic.values, tables.holdout.values)
-    rows = np.ascontiguousarray(np.nan_to_num(np.concatenate(parts), nan=np.inf) + 0.0)
-    kind = np.unique(rows.view(f"V{rows.shape[1] * 8}"), return_inverse=True)[1].ravel()
+    kind = _kinds(np.concatenate(parts))
     real, synthetic, holdout = np.split(kind, np.cumsum([*map(len, parts[:2])]))
     twins = np.bincount(real, minlength=len(kind))
     found, fresh = twins[synthetic], np.append(twins[real] - 1, twins[holdout])

@@ -20,12 +20,14 @@ class SampleError(SynthgridError):
     """A generator did not give the rows that a task needs."""
 
 
-def seed_globals(seed: int) -> None:
-    """Make a generator repeatable even if it draws from a library's global random state."""
+def seed_globals(seed: int | None) -> None:
+    """Make a generator repeatable, or with None secret, though it draws from a global state."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
     if "torch" in sys.modules:
-        sys.modules["torch"].default_generator.manual_seed(seed)
+        sys.modules["torch"].default_generator.manual_seed(
+            random.getrandbits(63) if seed is None else seed
+        )
 
 
 def timed_fit(

@@ -32,19 +32,26 @@ def test_the_output_has_the_inputs_columns_and_types_and_none_of_its_text(tmp_pa
         mrn=np.arange(400) + 1_000_000_001,
         name=[f"Patient {i % 390}" for i in range(400)],
         notes=notes,
+        surname=[f"Smith{i % 40}" for i in range(400)],
+        day=frame["seen"].dt.date,
+        grade=np.resize(["1", "2"], 400),
+        kids=pd.array(np.resize([0, 3, None, 1], 400), "Int16"),
+        bp=[f"{100 + i % 61}/{60 + i % 37}" for i in range(400)],
         remark=["son of the mayor", *["none", "fasting", "late"] * 133],
     )
     frame.to_parquet(tmp_path / "in.parquet")
     options = ["--generator", "gaussian-copula", "--rows", 2000, "--out", tmp_path / "out.parquet"]
     done = cli("synthesize", tmp_path / "in.parquet", *options)
     assert done.exit_code == 0
-    assert "Free text, left blank: name, notes." in done.stdout
+    assert "Free text, left blank: name, notes, surname." in done.stdout
     assert all(word in done.stdout for word in ("Fidelity", "Privacy", "membership_auc"))
     out = pd.read_parquet(tmp_path / "out.parquet")
     assert (list(out), len(out)) == (list(frame), 2000)
-    typed = ["age", "marker", "weight", "site", "female", "seen", "died", "mrn"]
+    typed = ["age", "marker", "weight", "site", "female", "seen", "died", "mrn", "grade", "kids"]
     assert out[typed].dtypes.equals(frame[typed].dtypes)
     assert out["stage"].dtype == pd.CategoricalDtype(["III", "II", "I"], ordered=True)
+    assert (set(out["grade"]), type(out["day"][0])) == ({"1", "2"}, type(frame["day"][0]))
+    assert out["bp"].notna().all()
     assert out["mrn"].is_unique
     assert not out["mrn"].isin(frame["mrn"]).any()
     assert out[["name", "notes"]].isna().all(axis=None)
@@ -81,7 +88,8 @@ def test_fresh_patients_pass_and_twins_hide_no_copier():
             return cohort(n, seed)
 
     assert sum(bool(synthgrid.synthesize(cohort(80), Fresh, seed=s).copies) for s in range(8)) == 0
-    assert synthgrid.synthesize(pd.concat([cohort(100)] * 2), "bootstrap").copies
+    for times, generator in ((2, "bootstrap"), (4, "bootstrap"), (3, "smote")):
+        assert synthgrid.synthesize(pd.concat([cohort(60)] * times), generator).copies
 
 
 def test_the_command_refuses_unless_told_and_overwrites_nothing(tmp_path):
@@ -143,6 +151,53 @@ def test_a_private_release_draws_secret_noise_and_is_never_gated(tmp_path, monke
     assert abs(first["age"].mean() - 60) < 6
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_one_patient_cannot_change_the_form_of_a_private_release(suffix, tmp_path):
+    levels = {
+        "word": ["normal", "≥40 kg/m²"],
+        "flag": [False, True],
+        "dose": [0.5, 1, 2],
+        "count": [0, 1, "3+"],
+        "reply": ["yes", "no", "unsure", "N/A"],
+    }
+    columns = {k: {"kind": "categorical", "levels": v, "nullable": True} for k, v in levels.items()}
+    columns["age"] = {"kind": "integer", "min": 0, "max": 5}
+    columns["seen"] = {
+        "kind": "date",
+        "min": "2020-01-01",
+        "max": "2020-12-31",
+        "format": "%d/%m/%Y",
+    }
+    usual = ["normal,No,1,0,N/A,2,03/04/2020", "normal,No,2,1,yes,3,03/04/2020"] * 300
+    found = []
+    for added in ([], ["≥40 kg/m²,Yes,0.5,3+,unsure,9,"]):
+        (tmp_path / "in.csv").write_text("\n".join([",".join(columns), *usual, *added]))
+        out = tmp_path / f"out{len(added)}.{suffix}"
+        generator = {"use": "dp-ctgan", "params": {"updates": 1}}
+        release = synthgrid.synthesize(
+            tmp_path / "in.csv", generator, 500, out=out, columns=columns
+        )
+        assert ("1 of age, 1 of seen" in release.notes[-1]) == bool(added)
+        table = (
+            pd.read_csv(out, dtype=str, na_filter=False)
+            if suffix == "csv"
+            else pd.read_parquet(out)
+        )
+        found.append((table.dtypes.to_dict(), {k: set(table[k].dropna()) for k in [*levels]}))
+        exact = {"use": "mst", "params": {"epsilon": 1000}}
+        table = synthgrid.synthesize(tmp_path / "in.csv", exact, 500, columns=columns).table
+        assert (table["reply"] == "N/A").mean() == pytest.approx(0.5, abs=0.15)
+        assert table["seen"].dt.month.isin([3, 4]).mean() > 0.95
+    assert found[0] == found[1]
+    assert "≥40 kg/m²" in found[0][1]["word"]
+
+
+def test_a_private_release_filters_rows_however_they_are_spelt():
+    frame = trial(600).assign(arm=np.resize(["A", " a", "B"], 600))
+    found = synthgrid.synthesize(frame, "mst", 9, where={"arm": "A"}, **CARD).scorecard.rows
+    assert found["real"] + found["holdout"] == 400
+
+
 def test_a_private_plug_in_gets_a_seed_that_nobody_knows():
     seeds = []
 
@@ -171,6 +226,25 @@ def test_a_private_plug_in_gets_a_seed_that_nobody_knows():
         (trial(20), "arf", {}, "cannot be checked"),
         (cohort().assign(patient_id=np.arange(500) // 2), "arf", {}, "'patient_id' may identify"),
         (cohort().assign(tel=5550000 + 7 * np.arange(500)), "arf", {}, "'tel' may identify"),
+        (cohort().assign(RecordID=np.arange(500) * 3), "arf", {}, "'RecordID' may identify"),
+        (cohort().rename(columns={"seen": "dob"}), "arf", {}, "'dob' may identify"),
+        (trial().assign(pid=np.arange(200) // 3), "arf", {"drop": "pid"}, "'pid' may .* repeats"),
+        (
+            pd.concat([trial(), trial()[:1]]),
+            "mst",
+            {
+                "rows": 9,
+                "keep": ["patient", *DOMAIN],
+                "columns": DOMAIN | {"patient": "identifier"},
+            },
+            "and repeats",
+        ),
+        (
+            trial().assign(age="6,5"),
+            "mst",
+            {"rows": 9, **CARD},
+            "100% of column 'age' does not fit",
+        ),
         (trial(), "arf", {"out": "out.xlsx"}, "CSV or Parquet"),
     ],
 )

@@ -20,6 +20,8 @@ from ..spec import MAX_SEEDS, GeneratorEntry
 SHORT_FIT = {"updates": 30, "batch_size": 40, "generator_lr": 3e-3, "discriminator_lr": 3e-3}
 """It learns fast, so that a leak has time to show."""
 FEWEST_FITS = 40
+LARGEST_DELTA = 0.01
+"""A larger one would excuse any leak."""
 _NAME = "audited"
 
 
@@ -91,6 +93,6 @@ def audit(
     seen = seen.assign(**{"whether the fit failed": failed})
     reported = table.reindex(columns=["epsilon", "delta"]).max()
     claim = min(pd.Series([epsilon, reported["epsilon"]], dtype=float).dropna(), default=1.0)
-    delta = 0.0 if np.isnan(reported["delta"]) else float(reported["delta"])
+    delta = 0.0 if np.isnan(reported["delta"]) else min(float(reported["delta"]), LARGEST_DELTA)
     bound = best_attack(seen.xs("with"), seen.xs("without"), delta)  # type: ignore[arg-type]
     return Audit(recipe.name, params, claim, delta, 2 * each, int(failed.sum()), bound)

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ...data import Card, Column, ColumnSpec, InputError, Ints, Kind, Schema
-from ...data.kinds import infer_kind, names_identifier
+from ...data.kinds import infer_kind
+from .declared import as_declared
+from .identifiers import may_identify, names_person
 
 FEWEST_SHARING = 3
 """Text that fewer patients have is never written, unless it is a declared level."""
 FIRST_IDENTIFIER = 1_000_000_001
-_FEWEST_NUMBERED, _FEWEST_DIGITS = 20, 6
+_READING = r"\d{1,3}[/:]\d{2,3}"
+"""A blood pressure or a time of day, which is no free text."""
 
 
 @dataclass
@@ -22,7 +25,10 @@ class Plan:
     """All that are written, in the input's order."""
     fresh: list[str] = field(default_factory=list)
     blank: list[str] = field(default_factory=list)
+    readings: list[str] = field(default_factory=list)
     thinned: list[str] = field(default_factory=list)
+    declared: Mapping[str, ColumnSpec] = field(default_factory=dict)
+    """For a private generator, all that the output's types may follow."""
     first: int = FIRST_IDENTIFIER
 
     def notes(self) -> Iterator[str]:
@@ -35,41 +41,44 @@ class Plan:
                 yield f"{words}: {', '.join(names)}."
 
     def table(
-        self, rows: pd.DataFrame, patient: Ints, schema: Schema, dtypes: Mapping[Any, Any]
+        self, rows: pd.DataFrame, patient: Ints, schema: Schema, stored: Mapping[Any, Any]
     ) -> pd.DataFrame:
-        """The synthetic `rows` with the other columns, in the input's `dtypes` where it has any."""
+        """The synthetic `rows` with the other columns. `stored` has the input's typed columns."""
         columns = {}
         for name in self.names:
-            dtype = dtypes.get(name)
             if name in self.blank:
                 columns[name] = pd.Series(None, rows.index, "string")
             elif name in self.fresh:
-                numbers = pd.Series(self.first + patient)
-                columns[name] = (
-                    numbers if dtype is not None and dtype.kind in "iuf" else numbers.astype(str)
-                )
+                numeric = name in stored and stored[name].dtype.kind in "iuf"
+                columns[name] = pd.Series(self.first + patient).astype(int if numeric else str)
+            elif name in self.declared:
+                columns[name] = as_declared(rows[name], self.declared[name])
             else:
-                columns[name] = _retyped(rows[name], schema[name], dtype)
+                columns[name] = _retyped(rows[name], schema[name], stored.get(name))
         return pd.DataFrame(columns)
 
 
 def plan_columns(card: Card, table: pd.DataFrame, private: bool) -> tuple[Plan, pd.DataFrame]:
     """The plan, and the table to model. For a private generator, the card alone decides."""
-    plan, table = Plan(list(table.columns)), table.copy()
+    plan, table = Plan(list(table.columns), declared=card.columns if private else {}), table.copy()
     patient = table.groupby(list(card.id), observed=True).ngroup() if card.id else table.index
     for name in plan.names:
         spec, series = card.columns.get(name, ColumnSpec()), table[name]
         if spec.kind is Kind.IDENTIFIER or (name in card.id and name not in card.analysed):
             plan.fresh.append(name)
-        elif private or spec.levels:
+        elif private or spec.levels or any(arm.column == name for arm in card.arms):
             continue
+        elif series.notna().any() and series.dropna().astype(str).str.fullmatch(_READING).all():
+            plan.readings.append(name)
+        elif series.dtype.kind not in "iufM" and names_person(name, series):
+            plan.blank.append(name)
         elif (kind := spec.kind or infer_kind(name, series)) is Kind.IDENTIFIER:
             worded = series.dropna().astype(str).str.contains(r"\s").any()
             (plan.blank if worded else plan.fresh).append(name)
-        elif not spec.kind and _may_identify(name, series, kind):
+        elif not spec.kind and may_identify(name, series, kind, patient):
             raise InputError(
-                f"column '{name}' may identify patients, and its values would be copied. Make it "
-                "the `id` (with `visit`, if it repeats), `drop` it, or declare its kind."
+                f"column '{name}' may identify patients, and would be copied. Declare it "
+                "an `identifier`, `drop` it or, if it is a measurement, declare its kind."
             )
         elif kind is Kind.CATEGORICAL and series.dtype.kind not in "iuf":
             sharing = pd.Series(patient, table.index).groupby(series, observed=True).nunique()
@@ -90,38 +99,33 @@ def plan_columns(card: Card, table: pd.DataFrame, private: bool) -> tuple[Plan, 
     return plan, table.drop(columns=[n for n in (*plan.blank, *plan.fresh) if n not in card.id])
 
 
-def _may_identify(name: str, series: "pd.Series[Any]", kind: Kind) -> bool:
-    """By its name, or as many different numbers of one length, like those of telephones."""
-    values = series.dropna()
-    if kind in (Kind.BOOLEAN, Kind.DATE) or values.nunique() < _FEWEST_NUMBERED:
-        return False
-    if kind is Kind.INTEGER and values.min() >= 10 ** (_FEWEST_DIGITS - 1):
-        same_length = len(str(int(values.min()))) == len(str(int(values.max())))
-        if same_length and values.nunique() > 0.9 * len(values):
-            return True
-    return names_identifier(name)
-
-
-def _retyped(series: "pd.Series[Any]", column: Column, dtype: Any) -> "pd.Series[Any]":
+def _retyped(series: "pd.Series[Any]", column: Column, stored: Any) -> "pd.Series[Any]":
+    """In the type of the `stored` column, if it had one and that holds the values."""
     numbers = column.levels and all(type(level) in (int, float) for level in column.levels)
     if column.kind is Kind.INTEGER or (numbers and not np.mod(column.levels, 1).any()):
-        series = series.astype("Int64")  # Or gaps in the real rows would show as decimals.
-    if dtype is None:
+        series = series.astype("Int64")
+    if stored is None or isinstance(stored.dtype, pd.SparseDtype):
         return series
+    dtype, held = stored.dtype, pd.api.types.infer_dtype(stored)
     if isinstance(dtype, pd.CategoricalDtype):  # Its other categories are the real rows'.
         known = [level for level in dtype.categories if level in {*column.levels}]
         whole = len(known) == len(column.levels) > 0
         return series.astype(pd.CategoricalDtype(known, dtype.ordered)) if whole else series
+    if held == "string":
+        return series.astype("string").astype(object).where(series.notna(), None).astype(dtype)  # type: ignore[call-overload,no-any-return]
+    if held == "date":
+        return series.dt.date
     if dtype.kind == "m":
         return pd.to_timedelta(series.astype(float), unit="D")
     if isinstance(dtype, pd.DatetimeTZDtype):
         series = series.dt.tz_localize("UTC")
-    if dtype.kind not in "iufbM":  # Text that was read as numbers or dates stays so.
-        textual = isinstance(series.dtype, pd.CategoricalDtype)
-        return series.astype(dtype) if textual else series
-    if (series.dtype.kind == "M") != (dtype.kind == "M") or (
-        dtype.kind in "iub" and series.hasnans
-    ):
+    gapless = isinstance(dtype, np.dtype) and dtype.kind in "iub"
+    if dtype.kind not in "iufbM" or (gapless and series.hasnans):
         return series
-    fitted = series.astype(dtype)
-    return series if dtype.kind in "iu" and (fitted != series).any() else fitted
+    if (series.dtype.kind == "M") != (dtype.kind == "M"):
+        return series
+    if dtype.kind in "iu":
+        limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+        if not (series.dropna().between(limits.min, limits.max) & (series.dropna() % 1 == 0)).all():
+            return series
+    return series.astype(dtype)

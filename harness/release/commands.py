@@ -112,7 +112,8 @@ def audit(
             f"from one world, and {bound.false_rate:.1%} of those from the other.",
             f"Epsilon is at least {bound.epsilon:.2f}, with 95% confidence. "
             f"A perfect attack would show {bound.ceiling:.2f}.",
-            f"The claim of epsilon {found.claimed_epsilon:.3g} is {verdict}",
+            f"The claim of epsilon {found.claimed_epsilon:.3g} at delta {found.delta:.3g} is "
+            + verdict,
         ]
         render.print_lines(lines)
     if found.refuted:

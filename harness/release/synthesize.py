@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import Card, Dataset, InputError, Mask
+from ...data import Card, ColumnSpec, Dataset, InputError, Kind, Mask
 from ...data.dataset import dataset_of
 from ...data.errors import located
 from ...data.readers import MAX_ROWS, is_parquet
 from ...data.redaction import masking
 from ...data.settings import construct, validating
-from ...data.table import load_table, stored_dtypes
+from ...data.table import load_table, stored_table
 from ...generators.contract import fit_in, report_of
 from ...generators.private.chance import Chance
 from ...metrics import Comparison, copying
@@ -27,9 +27,11 @@ from ...tasks.sampling import seed_globals
 from ..entries import CardLike, Table, check_seed, dataset_entry, one_generator
 from ..progress import fitting_bar
 from ..recipes import Recipe
-from ..render import as_csv
+from ..render import FORMULA, as_csv
 from ..scoring import Scorecard, scorecard_of
 from .columns import Plan, plan_columns
+from .declared import Declared
+from .identifiers import check_one_row_a_patient
 
 HOLDOUT, FEWEST_PATIENTS = 0.2, 30
 CONFIDENTIAL = "The scores are computed on real rows, without noise. They are CONFIDENTIAL."
@@ -76,16 +78,26 @@ def synthesize(
     with validating():  # Dates of recruitment are a column like any other here.
         source = Card.model_validate(entry).model_copy(update={"order": None})
     with located(f"dataset '{source.label}'"):
-        plan, table = plan_columns(source, load_table(source, folder), private)
+        stored, declared = stored_table(source, folder), Declared(source)
+        check_one_row_a_patient(source, stored)
+        table = load_table(source, folder, declared if private else None)
+        plan, table = plan_columns(source, table, private)
+        if private:
+            _check_declared(source, plan)
+        readings = dict.fromkeys(plan.readings, ColumnSpec(kind=Kind.CATEGORICAL))
+        source = source.model_copy(update={"columns": readings | source.columns})
         dataset = dataset_of(source, table, folder)
-        _check(dataset, plan, private)
+        if dataset.patients < FEWEST_PATIENTS:
+            raise InputError(f"a model of under {FEWEST_PATIENTS} patients cannot be checked.")
+    if private:
+        _check_delta(recipe.params.get("delta", 0), dataset)
     rows = rows or dataset.patients
 
     split = Split(dataset, _held_out(dataset, seed, private))
     with fitting_bar(progress, secret=True) as context, masking(recipe.name, dataset.frame):
         # A plug-in may take its noise from the seed, so it gets one that nobody can guess.
         seed = secrets.randbits(63) if private else stream("synthesize", seed)
-        seed_globals(stream(seed))
+        seed_globals(None if private else seed)
         model = recipe.make()
         fit_in(context, model, split.frame.copy(), split.schema, seed)
         sampler = Sampler(model, split.schema, seed)
@@ -101,29 +113,49 @@ def synthesize(
     scorecard = scorecard_of(dataset, reference.compare(judged[: len(split.values)]), quality)
     encoded, patient = split.rows(values)
     synthetic = split.row_schema.decode(encoded)
-    result = plan.table(synthetic, patient, split.row_schema, stored_dtypes(source, folder))
+    typed = not (private or source.prepare or (source.path and not is_parquet(source.path)))
+    result = plan.table(synthetic, patient, split.row_schema, dict(stored.items()) if typed else {})
     withheld = copies and not allow_copies
     if path and not withheld:
         _write(result, path)
     notes = [*plan.notes(), *[CONFIDENTIAL] * private]
+    if declared.astray:
+        counts = ", ".join(f"{count:,} of {name}" for name, count in declared.astray.items())
+        notes.append(f"CONFIDENTIAL: values were moved into the declared domain ({counts}).")
+    texts = (
+        str(level)
+        for column in split.schema.columns
+        for level in column.levels
+        if isinstance(level, str)
+    )
+    if path and not is_parquet(path) and any(map(FORMULA.match, texts)):
+        notes.append(
+            "Text that a spreadsheet would run has a leading apostrophe. Parquet has none."
+        )
     return Release(None if withheld else result, copies, notes, budget, scorecard)
 
 
-def _check(dataset: Dataset, plan: Plan, private: bool) -> None:
-    if dataset.patients < FEWEST_PATIENTS:
-        raise InputError(f"a model of under {FEWEST_PATIENTS} patients cannot be checked.")
-    if private and dataset.visit:
+def _check_declared(card: Card, plan: Plan) -> None:
+    if card.visit:
         raise InputError(
             "the schedule of visits would be read from the rows. For a private generator, give "
             "each patient one row, with a column for each visit."
         )
-    guessed = [name for name in dataset.ignored if name not in plan.fresh]
-    if private and (names := guessed + dataset.schema.undeclared):
+    complete = {name for name, spec in card.columns.items() if spec.complete}
+    if names := [name for name in plan.names if name not in {*complete, *plan.fresh}]:
         raise InputError(
             f"a private generator needs the domain of every column, and lacks that of "
             f"{', '.join(names)}. Under `columns`, give the `kind`, with `levels` or with `min` "
             "and `max`, and `nullable: true` if it can be missing. Take them from the protocol, "
             "not from the rows."
+        )
+
+
+def _check_delta(delta: float, dataset: Dataset) -> None:
+    if delta * dataset.patients > 0.1:
+        raise InputError(
+            "delta must be well below one over the number of patients, or a few could be given "
+            "away outright. Lower it, as with --param delta=1e-9."
         )
 
 
@@ -137,15 +169,13 @@ def _held_out(dataset: Dataset, seed: int, private: bool) -> Mask:
 def _budget(recipe: Recipe, report: dict[str, float], dataset: Dataset) -> dict[str, float]:
     if not {"epsilon", "delta"} <= report.keys():
         raise InputError(f"{recipe.name} claims privacy, so its report() needs epsilon and delta.")
-    if report["delta"] * dataset.patients > 0.1:
-        raise InputError(
-            "delta must be well below one over the number of patients, or a few could be given "
-            "away outright. Lower it."
-        )
+    _check_delta(report["delta"], dataset)
     return report
 
 
 def _copies(tables: Comparison) -> Iterator[str]:
+    if copying.repeats_rows(tables):
+        yield "The table has many rows twice or more, which would hide copies. Remove the repeats."
     if (exact := copying.exact_copies(tables)).clear:
         yield (
             f"{exact.found:.1%} of the synthetic rows repeat a real patient exactly, where "
