@@ -112,9 +112,9 @@ def _retyped(series: "pd.Series[Any]", column: Column, stored: Any) -> "pd.Serie
         whole = len(known) == len(column.levels) > 0
         return series.astype(pd.CategoricalDtype(known, dtype.ordered)) if whole else series
     if held == "string":
-        return series.astype("string").astype(object).where(series.notna(), None).astype(dtype)  # type: ignore[call-overload,no-any-return]
+        return series.astype("string").astype(object).where(series.notna(), None).astype(dtype)
     if held == "date":
-        return series.dt.date
+        return pd.Series(series.dt.date)
     if dtype.kind == "m":
         return pd.to_timedelta(series.astype(float), unit="D")
     if isinstance(dtype, pd.DatetimeTZDtype):
