@@ -52,5 +52,8 @@ def catalogue(kind: str) -> list[dict[str, Any]]:
 
 
 def _params(cls: type) -> dict[str, Any]:
-    defaults = {field.name: field.default for field in dataclasses.fields(cls)}
+    defaults = {
+        field.name: field.default_factory() if callable(field.default_factory) else field.default
+        for field in dataclasses.fields(cls)
+    }
     return defaults | dict(getattr(cls, "usual_budget", {}))

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import synthgrid
-from synthgrid.data import Card, card_names, load_dataset, origins, trial_names
+from synthgrid.data import Card, card_names, load_dataset, origins
 from synthgrid.data.learners import LEARNERS
 from synthgrid.tasks import Sampler, Split
 from synthgrid.tasks.prediction import Prediction
@@ -145,8 +145,8 @@ def test_a_trial_predicts_its_outcome_and_never_from_it():
 
 OFFLINE = [
     name
-    for name in sorted({*card_names()} - {*trial_names()})
-    if not origins.is_download(Card.model_validate(name).source)
+    for name in card_names()
+    if (card := Card.model_validate(name)).target and not origins.is_download(card.source)
 ]
 
 
