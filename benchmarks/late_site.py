@@ -1,4 +1,4 @@
-"""False positives of the two combining rules, over simulated trials with no treatment effect."""
+"""False positives of the two combining rules, in trials whose second site opens late."""
 
 import sys
 
@@ -13,7 +13,6 @@ from synthgrid.tasks.accrual import Accrual
 PATIENTS = 400
 R = 0.5
 SECOND_SITE_OPENS = 170
-DESIGNS = {"both arms": (None, False), "controls": ("control", False), "late site": (None, True)}
 ANALYSES = {
     "cox": {"time": "time", "event": "event"},
     "logistic": {"outcome": "cured"},
@@ -21,7 +20,7 @@ ANALYSES = {
 }
 
 
-def trial(model, seed, late_site):
+def trial(model, seed):
     rng = np.random.default_rng(seed)
     age = rng.normal(size=PATIENTS)
     time = rng.exponential(np.exp(-0.5 * age))
@@ -35,10 +34,8 @@ def trial(model, seed, late_site):
     frame = frame.assign(**{name: outcomes[name] for name in ANALYSES[model].values()})
     analysis = {"model": model, "covariates": ["age"], **ANALYSES[model]}
     card = {"name": model, "data": frame, "arm": "treated", "analysis": analysis}
-    if late_site:
-        frame = frame.assign(day=frame.index, site=frame.index >= SECOND_SITE_OPENS)
-        card |= {"data": frame, "order": "day", "strata": ["site"]}
-    return load_dataset(card)
+    frame = frame.assign(day=frame.index, site=frame.index >= SECOND_SITE_OPENS)
+    return load_dataset(card | {"data": frame, "order": "day", "strata": ["site"]})
 
 
 def rejections(dataset, name, task, seed):
@@ -56,10 +53,9 @@ def rejections(dataset, name, task, seed):
 
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if sys.argv[1:] else 2000
-    print("analysis, generator, refilled, calibrated, published")
+    print("analysis, generator, calibrated, published")
     for model in ANALYSES:
-        for design, (arm, late_site) in DESIGNS.items():
-            datasets = [trial(model, seed, late_site) for seed in range(trials)]
-            for name in ("real", "bootstrap", "sequential-trees"):
-                rows = [rejections(d, name, Accrual(arm=arm), i) for i, d in enumerate(datasets)]
-                print(model, name, design, *np.mean(rows, axis=0).round(3), sep=", ", flush=True)
+        datasets = [trial(model, seed) for seed in range(trials)]
+        for name in ("real", "bootstrap", "sequential-trees"):
+            rows = [rejections(d, name, Accrual(), i) for i, d in enumerate(datasets)]
+            print(model, name, *np.mean(rows, axis=0).round(3), sep=", ", flush=True)

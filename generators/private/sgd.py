@@ -19,7 +19,11 @@ HIGHEST_RATE = 0.25
 
 @dataclass
 class Clipped(PrivateGAN):
-    """`batch_size` is the mean size of a real batch, and `clip` bounds each row's gradient."""
+    """`batch_size` is the mean size of a real batch, and `clip` bounds each row's gradient.
+
+    Listed first among a class's bases, it gives the training settings of `Adversarial`, with their
+    large batches, in place of the method's own.
+    """
 
     wasserstein: ClassVar[bool] = True
 
