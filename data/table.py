@@ -21,14 +21,18 @@ from .redaction import describe_error
 _UNNAMED = "unnamed_"
 
 
-def load_table(
-    card: Card, folder: Path, typed: Callable[[pd.DataFrame], pd.DataFrame] | None = None
-) -> pd.DataFrame:
-    """The card's typed table. Its index holds the row numbers below the header, from 1.
+def load_table(card: Card, folder: Path) -> pd.DataFrame:
+    """The card's typed table. Its index holds the row numbers below the header, from 1."""
+    return table_of(stored_table(card, folder), card, folder)
 
-    `typed` takes the place of the usual cleaning.
-    """
-    frame = stored_table(card, folder)
+
+def table_of(
+    frame: pd.DataFrame,
+    card: Card,
+    folder: Path,
+    typed: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
+) -> pd.DataFrame:
+    """The same from its stored table. `typed` takes the place of the usual cleaning."""
     if card.prepare is not None:
         with located("prepare"):
             frame = _named(_prepared(_cleaned(frame, card, lenient=True), card, folder), card)

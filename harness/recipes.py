@@ -90,6 +90,12 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
         yield dataclasses.replace(recipe, key=key, wrappers=wrappers)
 
 
+def lacks_budget(entry: GeneratorEntry, recipe: Recipe) -> bool:
+    """Whether the generator counts updates, and its entry does not say how many."""
+    counts = "updates" in inspect.signature(recipe.cls).parameters
+    return counts and not {"epochs", "updates"} & {*entry.params}
+
+
 def task_recipe(entry: Entry, folder: Path) -> Recipe:
     recipe = _recipe(entry.label, entry, _maker(entry, TASKS, folder), entry.params, folder)
     cls = recipe.cls

@@ -21,7 +21,7 @@ from ..tasks import Status
 from ..tasks.validation import OBJECTIVES, Validation
 from .grid import Grid, build_grid
 from .ray_backend.start import connected
-from .recipes import Recipe, generator_recipes
+from .recipes import Recipe, generator_recipes, lacks_budget
 from .spec import GeneratorEntry, Limits, SpecLike, read_spec
 from .worker import Failure, Fit, Orders, Worker
 
@@ -142,7 +142,7 @@ class _Search:
         if entry.sweep:
             raise InputError(f"generator '{entry.label}' has a `sweep`. Take it out to tune it.")
         accepted = inspect.signature(recipe.cls).parameters
-        if "updates" in accepted and not {"epochs", "updates"} & {*entry.params}:
+        if lacks_budget(entry, recipe):
             entry = entry.model_copy(update={"params": {**entry.params, "updates": updates}})
             recipe = next(generator_recipes(entry, folder))
         with located(f"generator '{entry.label}'"):

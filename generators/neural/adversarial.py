@@ -99,7 +99,7 @@ class Adversarial(Neural):
     def contest(self, game: Game) -> None:
         rows, training = game.rows, game.training
         self._network, self._conditions = game.network, self.conditions(rows, sampling=True)
-        self.play(game, self.budget(len(rows) // self.batch_size))
+        self.play(game, game.updates)
         if game.average:
             game.average.adopt()
         if self.normalises_batches:
@@ -123,6 +123,8 @@ class Game:
 
     def __init__(self, method: Adversarial, rows: core.Rows, training: core.Training) -> None:
         self.method, self.rows, self.training, self.noise = method, rows, training, training.noise
+        self.updates = method.budget(len(rows) // method.batch_size)
+        self.critic_steps = self.updates * method.discriminator_steps
         self._heads = core.Heads(rows.layout, training.device)
         self.conditions = method.conditions(rows, sampling=False)
         self._matching = core.Matching(rows, self.conditions)

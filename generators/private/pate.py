@@ -69,8 +69,7 @@ class TaughtGame(Game):
         self.owner = ledger.chance.integers(self._count, len(real))
         settings = (self._count, method.teacher_units, method.teacher_lr)
         self.teachers = core.Teachers(real, self.owner, *settings, self.noise)
-        steps = method.budget(len(known) // method.batch_size) * method.discriminator_steps
-        votes = steps * method.batch_size
+        votes = self.critic_steps * method.batch_size
         self._rho = ledger.left / votes
         ledger.figures |= {
             "teachers": self._count,

@@ -61,8 +61,8 @@ class ClippedGame(Game):
     ) -> None:
         super().__init__(method, known, training)
         self._real, self._chance = real, ledger.chance
-        count = method.budget(len(known) // method.batch_size) * method.discriminator_steps
-        self._steps = ledger.steps(min(method.batch_size / len(known), HIGHEST_RATE), count)
+        rate = min(method.batch_size / len(known), HIGHEST_RATE)
+        self._steps = ledger.steps(rate, self.critic_steps)
         self._expected = self._steps.rate * len(known)
         self._sizes = [tensor.numel() for tensor in self.judging.tensors]
 

@@ -14,6 +14,7 @@ from ...metrics.distinguishing import Bound, best_attack
 from ...tasks import Status
 from ...tasks.probe import PREFIX, Probe, worlds
 from ..entries import check_seed, one_generator
+from ..recipes import lacks_budget
 from ..runner import run
 from ..spec import MAX_SEEDS, GeneratorEntry
 
@@ -69,7 +70,7 @@ def audit(
     with validating():
         entry = GeneratorEntry.model_validate(generator)
     accepted, params = inspect.signature(recipe.cls).parameters, dict(entry.params)
-    if "updates" in accepted and not {"epochs", "updates"} & {*params}:
+    if lacks_budget(entry, recipe):
         params = {key: value for key, value in SHORT_FIT.items() if key in accepted} | params
     if epsilon is not None and "epsilon" in accepted:
         params = {"epsilon": epsilon} | params

@@ -16,7 +16,7 @@ from ...data.errors import located
 from ...data.readers import MAX_ROWS, is_parquet
 from ...data.redaction import masking
 from ...data.settings import construct, validating
-from ...data.table import load_table, stored_table
+from ...data.table import stored_table, table_of
 from ...generators.contract import fit_in, report_of
 from ...generators.private.chance import Chance
 from ...metrics import Comparison, copying
@@ -80,7 +80,7 @@ def synthesize(
     with located(f"dataset '{source.label}'"):
         stored, declared = stored_table(source, folder), Declared(source)
         check_one_row_a_patient(source, stored)
-        table = load_table(source, folder, declared if private else None)
+        table = table_of(stored, source, folder, declared if private else None)
         plan, table = plan_columns(source, table, private)
         if private:
             _check_declared(source, plan)
