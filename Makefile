@@ -9,7 +9,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	"$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[boosters,dev]"
+	"$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[boosters,s3,sdv,dev]"
 	touch $@
 
 demo: install

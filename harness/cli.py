@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from .authoring import commands as authoring
 from .exits import FAILED, INTERRUPTED, reporting_errors
 from .options import Address, Workers
 from .release import commands as release
@@ -169,6 +170,8 @@ def score(
 
 for command in (studies.augment, studies.match, release.synthesize, release.audit):
     app.command()(command)
+for own in authoring.COMMANDS:
+    app.command()(own)
 
 
 @app.command()
