@@ -4,14 +4,14 @@ from . import metrics as metrics
 from . import tasks as tasks
 from .data import InputError as InputError
 from .harness.error_rates import error_rates as error_rates
-from .harness.leaderboard import leaderboard as leaderboard
-from .harness.leaderboard import trials as trials
+from .harness.ranking import leaderboard as leaderboard
+from .harness.ranking import trials as trials
 from .harness.release.audit import audit as audit
 from .harness.release.synthesize import synthesize as synthesize
+from .harness.results import load as load
 from .harness.runner import run as run
 from .harness.scoring import score as score
 from .harness.status import status as status
-from .harness.store import load as load
 from .harness.studies.augment import augment as augment
 from .harness.studies.match import match as match
 from .harness.tuning import tune as tune

@@ -11,6 +11,8 @@ from synthgrid.harness import render
 from synthgrid.harness.error_rates import describe_errors
 from synthgrid.harness.grid import build_grid
 from synthgrid.harness.manifest import describe
+from synthgrid.harness.ranking.pages import error_pages
+from synthgrid.harness.results import Results
 from synthgrid.harness.spec import read_spec
 from synthgrid.harness.worker import Failure, Fit, Orders, Worker
 
@@ -75,7 +77,7 @@ if __name__ == "__main__":
     for dataset in grid.datasets:
         own = [s for s in grid.series if s.dataset is dataset and s.generator.name != "independent"]
         scores = pd.DataFrame(row for series in own for row in rows(grid, series))
-        for page in render.error_pages(describe_errors(scores, describe(grid, None))):
+        for page in error_pages(describe_errors(Results.of(scores, describe(grid, None)))):
             render.print_page(page)
         matched = scores[scores["metric"].isin(["pairs", "patients_lost"])]
         if len(matched):

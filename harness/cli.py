@@ -7,10 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
+from . import reading
 from .authoring import commands as authoring
 from .exits import FAILED, INTERRUPTED, reporting_errors
-from .options import Address, Workers
+from .options import Address, SpecFile, Workers
 from .release import commands as release
+from .run_command import run
 from .studies import commands as studies
 
 app = typer.Typer(
@@ -21,16 +23,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, and so patient rows.
 )
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a run.")]
-SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec of the grid.")]
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    MARKDOWN = "markdown"
-    CSV = "csv"
-    JSON = "json"
-
 
 class Listing(StrEnum):
     GENERATORS = "generators"
@@ -40,88 +32,8 @@ class Listing(StrEnum):
     TASKS = "tasks"
 
 
-@app.command()
-def run(
-    spec: SpecFile,
-    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")],
-    address: Address = None,
-    workers: Workers = None,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Compute the failed cells again.")
-    ] = False,
-) -> None:
-    """Run or resume a grid, and print its leaderboard."""
-    try:
-        from . import render, runner
-
-        with reporting_errors():
-            done = runner.run(
-                spec, out, address=address, workers=workers, retry_failed=retry_failed
-            )
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. Finished cells are saved; the same command resumes.", err=True)
-        raise typer.Exit(INTERRUPTED) from None
-    line = f"{render.status_line(done.status)}; {done.computed} computed now"
-    if done.archived:
-        line += f"; {done.archived} cells of an earlier spec moved to archive/"
-    typer.echo(f"{line}\n", err=True)
-    for page in render.leaderboard_pages(done.leaderboard, done.trials, done.error_rates):
-        render.print_page(page)
-    for page in render.problem_pages(done.status):
-        render.print_page(page, stderr=True)
-    if done.status.failed:
-        raise typer.Exit(FAILED)
-
-
-@app.command()
-def status(folder: Folder) -> None:
-    """Show the progress and failures of a run, also of a live one."""
-    from . import render
-    from .status import status
-
-    with reporting_errors():
-        found = status(folder)
-    typer.echo(f"{render.status_line(found)}\n")
-    for page in render.problem_pages(found):
-        render.print_page(page)
-    if found.failed:
-        raise typer.Exit(FAILED)
-
-
-@app.command()
-def leaderboard(
-    folder: Folder,
-    output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
-    rates: Annotated[
-        bool, typer.Option("--error-rates", help="Only the table of the simulated studies.")
-    ] = False,
-) -> None:
-    """Rank the generators of a run."""
-    from . import render
-    from .error_rates import describe_errors
-    from .leaderboard import describe_trials, rank
-    from .manifest import read_manifest
-    from .store import read_scores
-
-    with reporting_errors():
-        manifest = read_manifest(folder)
-        scores = read_scores(folder, manifest)
-    errors = describe_errors(scores, manifest)
-    board = errors if rates else rank(scores, manifest)
-    if output is Format.CSV:
-        typer.echo(render.as_csv(board), nl=False)
-    elif output is Format.JSON:
-        typer.echo(board.to_json(orient="records", indent=1, double_precision=15))
-    else:
-        trials = describe_trials(scores, manifest)
-        pages = (
-            render.error_pages(errors) if rates else render.leaderboard_pages(board, trials, errors)
-        )
-        for page in pages:
-            if output is Format.TABLE:
-                render.print_page(page)
-            else:
-                typer.echo(render.as_markdown(page))
+for first in (run, *reading.COMMANDS):
+    app.command()(first)
 
 
 @app.command()

@@ -1,70 +1,70 @@
 """How estimates fare against the known truth of simulated studies."""
 
-import os
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from ..tasks import Status
-from .manifest import Manifest, read_manifest
-from .store import read_scores
+from ..data import Floats
+from .results import Folder, Results
 
 LINE = ["task", "dataset", "r", "variant", "generator"]
 RATES = ["false_positive_rate", "power", "coverage"]
 MEASURES = ["bias", "mean_se", "empirical_se", *RATES]
 MC_ERROR = "_mc_error"
+_COLUMNS = [*LINE, "studies", "lacking", *(m + end for m in MEASURES for end in ("", MC_ERROR))]
 
 
-def error_rates(folder: str | os.PathLike[str]) -> pd.DataFrame:
+def error_rates(folder: Folder) -> pd.DataFrame:
     """One row for each simulated dataset, task, r, variant and generator."""
-    manifest = read_manifest(Path(folder))
-    return describe_errors(read_scores(Path(folder), manifest), manifest)
+    return describe_errors(Results.read(folder))
 
 
-def describe_errors(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+def truths(results: Results) -> "pd.Series[float]":
+    """For each line: 1 if its study is simulated with no effect, 0 if with one, and else NaN."""
+    null = {name: entry.get("null") for name, entry in results.manifest["datasets"].items()}
+    return results.lines["dataset"].map(null).astype(float)
+
+
+def rates(results: Results, variant: str) -> dict[str, Floats]:
+    """Each as lines by seeds. A study that lacks an estimate has the wrong conclusion."""
+    null = truths(results).to_numpy()[:, None]
+    if np.isnan(null).all():
+        return {}
+    return {
+        "false_positive_rate": np.where(null == 1, results.values("rejects", variant, 1), np.nan),
+        "power": np.where(null == 0, results.values("rejects", variant, 0), np.nan),
+        "coverage": results.values("covers", variant, 0),
+    }
+
+
+def describe_errors(results: Results) -> pd.DataFrame:
     """Each measure with its Monte Carlo error. If a study has no estimate, only the rates exist."""
-    studies = _studies(scores, manifest)
-    lines = studies.groupby(LINE, sort=False)
-    table = pd.DataFrame({"studies": lines.size()})
-    table["lacking"] = table["studies"] - lines["bias"].count()
-    for measure in MEASURES:
-        if measure == "empirical_se":
-            value = lines["bias"].std()
-            error = value / np.sqrt(2 * (table["studies"] - 1))
-        else:
-            value, error = lines[measure].mean(), lines[measure].sem()
-        known = (table["lacking"] == 0) | (measure in RATES)
-        table[measure], table[measure + MC_ERROR] = value.where(known), error.where(known)
-    return table.reset_index()
+    tasks = results.manifest["tasks"].values()
+    variants = dict.fromkeys(variant for task in tasks for variant in task["variants"])
+    tables = [table for variant in variants if len(table := _described(results, variant))]
+    if not tables:
+        return pd.DataFrame(columns=_COLUMNS)
+    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
 
-def pooled_rates(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
-    """By generator, over datasets and r. These share random numbers, so the seed is the unit."""
-    seeds = _studies(scores, manifest).groupby(["generator", "seed"])[RATES].mean()
-    generators = seeds.dropna(axis=1, how="all").groupby("generator")
-    columns: dict[str, Any] = {}
-    for rate, values in generators.mean().items():
-        columns |= {f"{rate}": values, f"{rate}{MC_ERROR}": generators[str(rate)].sem()}
-    return pd.DataFrame(columns)
-
-
-def _studies(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
-    """One row for each estimate that was due. One that is lacking has the wrong conclusion."""
-    null = {name: entry["null"] for name, entry in manifest["datasets"].items() if "null" in entry}
-    rows = scores[scores["dataset"].isin(null)]
-    rows = rows[rows["status"] != Status.SKIPPED]
-    keys = [*LINE, "seed"]
-    studies = rows.loc[rows["metric"] == "covers", keys]
-    for metric in ("error", "se", "rejects", "covers"):
-        own = rows.loc[rows["metric"] == metric, [*keys, "value"]]
-        studies = studies.merge(own.rename(columns={"value": metric}), how="left", on=keys)
-    is_null = studies["dataset"].map(null).astype(bool)
-    return studies[keys].assign(
-        bias=studies["error"],
-        mean_se=studies["se"],
-        false_positive_rate=studies["rejects"].fillna(1).where(is_null),
-        power=studies["rejects"].fillna(0).where(~is_null),
-        coverage=studies["covers"].fillna(0),
+def _described(results: Results, variant: str) -> pd.DataFrame:
+    found = rates(results, variant)
+    if not found:
+        return pd.DataFrame()
+    found |= {
+        m: results.values(name, variant) for m, name in (("bias", "error"), ("mean_se", "se"))
+    }
+    table = results.lines.assign(
+        variant=variant,
+        studies=(~np.isnan(found["coverage"])).sum(axis=1),
+        lacking=np.isinf(found["bias"]).sum(axis=1),
     )
+    for measure, values in found.items():
+        # One infinite value, which stands for a lacking one, leaves the line empty.
+        studies = pd.DataFrame(
+            np.where(np.isinf(values).any(axis=1, keepdims=True), np.nan, values).T
+        )
+        table[measure], table[measure + MC_ERROR] = studies.mean(), studies.sem()
+        if measure == "bias":
+            table["empirical_se"] = spread = studies.std()
+            table["empirical_se" + MC_ERROR] = spread / (2 * table["studies"] - 2) ** 0.5
+    return table.loc[table["studies"] > 0, _COLUMNS]

@@ -20,6 +20,11 @@ def local_folder(out: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(out))
 
 
+def results_folder(folder: str | os.PathLike[str]) -> Path:
+    """Where a run's results are."""
+    return local_folder(folder)
+
+
 @contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete. A private one is its owner's."""

@@ -40,7 +40,8 @@ def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
         name: {
             "variants": task.variants,
             "headline": [
-                {"name": m.name, "direction": m.direction, "worst": m.worst} for m in task.shown()
+                {"name": m.name, "direction": m.direction, "worst": m.worst, "ideal": m.ideal}
+                for m in task.shown()
             ],
         }
         for name, task in grid.tasks.items()

@@ -13,24 +13,26 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .error_rates import MC_ERROR, MEASURES
 from .status import RunStatus
 
-_VARIANT_NOTES = {
-    "calibrated": "Intervals count only the real patients.",
-    "published": "Intervals count synthetic patients as evidence, which inflates false positives.",
-}
-_MATCHING_NOTE = "Overlap is with the interval of ordinary matching, which is the `real` control."
-_CONDITIONAL_NOTE = "For {}, it is conditional on a domain that was read from the data."
-_ERROR_NOTE = "In brackets: the Monte Carlo error."
-_CONTROL_NOTE = "A score that shuffled columns (independent) match is weak evidence."
-_LABELS = ["task", "variant", "rank", "generator", "control"]
-_COUNTS = ["fit_seconds", "planned", "cells", "failed", "undefined", "domain_from_data"]
 _UNLIMITED = 1_000
 _LONGEST_UNBROKEN = 32
 FORMULA = re.compile(r"\s*[=+\-@](?![-+/]*$)")
 """Signs alone, such as the grade ++, make no formula."""
-_NUMERIC = re.compile(r"[-+\d.,/() e]*")
+_LATEX = str.maketrans(
+    {
+        **{sign: f"\\{sign}" for sign in "#$%&_{}"},
+        # At the start of a row, the line break before it would take these as its arguments.
+        **{sign: f"{{{sign}}}" for sign in "[*"},
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+_NUMERIC = re.compile(r"[-+=\d.,/() e]*")
 
 
 class Page(NamedTuple):
@@ -44,90 +46,6 @@ class Page(NamedTuple):
     """If any, a table too wide for the terminal is cut in parts that repeat these columns."""
 
 
-def leaderboard_pages(
-    board: pd.DataFrame, trials: pd.DataFrame, errors: pd.DataFrame
-) -> Iterator[Page]:
-    for (task, variant), rows in board.groupby(["task", "variant"], sort=False):
-        metrics = [c for c in rows.columns if c not in _LABELS + _COUNTS and rows[c].notna().any()]
-        metrics = [metric for metric in metrics if not metric.endswith(MC_ERROR)]
-        counts = ["failed", *(["undefined"] if rows["undefined"].any() else [])]
-        header = ["rank", "generator", *metrics, "fit_seconds", "cells", *counts]
-        body = [
-            [
-                _number(row["rank"], ".0f"),
-                f"{row['generator']}{' (control)' * row['control']}",
-                *(_measure(row, metric) for metric in [*metrics, "fit_seconds"]),
-                f"{row['cells']}" + f"/{row['planned']}" * (row["cells"] < row["planned"]),
-                *(str(row[count]) for count in counts),
-            ]
-            for row in rows.to_dict("records")
-        ]
-        notes = [_VARIANT_NOTES.get(str(variant).rpartition("-")[2], ""), _CONTROL_NOTE]
-        notes += [_MATCHING_NOTE] * ("patients_lost" in metrics)
-        notes += [_ERROR_NOTE] * ("coverage" in metrics)
-        if metrics[:1] in (["detection_auc"], ["utility_ratio"]):
-            notes.append("Copying patients earns a high rank: read the privacy scores too.")
-        if "epsilon" in metrics:
-            conditional = rows.loc[rows["domain_from_data"] == 1, "generator"]
-            notes.append("Epsilon is the most that one fit spent.")
-            notes += [_CONDITIONAL_NOTE.format(", ".join(conditional))] * bool(len(conditional))
-        if rows[counts].any(axis=None):
-            notes.append("Failed and undefined values count as the worst.")
-        if (rows["cells"] < rows["planned"]).any():
-            notes.append("The run is unfinished, so the means cover different cells.")
-        title = f"{task}, {variant}" if variant else str(task)
-        yield Page(
-            title,
-            [name.replace("_", " ") for name in header],
-            body,
-            " ".join(notes).strip(),
-            labels=2,
-        )
-    if len(trials):
-        yield Page(
-            "full trials",
-            ["trial", "patients", "withheld", "effect", "estimate (CI)", "arm x order (CI)"],
-            [_trial(row, trials["dataset"]) for row in trials.to_dict("records")],
-            "Arm x order: how the effect differs between the first patient recruited and the last.",
-            labels=1,
-        )
-    yield from error_pages(errors)
-
-
-def error_pages(errors: pd.DataFrame) -> Iterator[Page]:
-    for (task, dataset), rows in errors.groupby(["task", "dataset"], sort=False):
-        labels = ["variant", "generator", *(["r"] if rows["r"].any() else [])]
-        measures = [measure for measure in MEASURES if rows[measure].notna().any()]
-        counts = ["studies", *(["lacking"] if rows["lacking"].any() else [])]
-        variants = pd.factorize(rows["variant"])[0]
-        body = [
-            [
-                *(str(row[label]) for label in labels),
-                *(_measure(row, measure) for measure in measures),
-                *(str(row[count]) for count in counts),
-            ]
-            for row in rows.iloc[variants.argsort(kind="stable")].to_dict("records")
-        ]
-        header = [name.replace("_", " ") for name in [*labels, *measures, *counts]]
-        note = _ERROR_NOTE + " A study that lacks an estimate counts as wrong." * (len(counts) > 1)
-        yield Page(f"{task} against the truth of {dataset}", header, body, note, len(labels))
-
-
-def _measure(row: dict[Any, Any], name: str) -> str:
-    error = row.get(name + MC_ERROR)
-    return _number(row[name], ".3f") + ("" if pd.isna(error) else f" ({error:.3f})")
-
-
-def _trial(row: dict[Any, Any], datasets: "pd.Series[str]") -> list[str]:
-    several = (datasets == row["dataset"]).sum() > 1
-    intervals = (
-        interval_text([row[name], row[f"{stem}_ci_low"], row[f"{stem}_ci_high"]], row["effect"])
-        for name, stem in (("full_estimate", "full"), ("order_interaction", "order_interaction"))
-    )
-    name = f"{row['dataset']}: {row['analysis']}" if several else row["dataset"]
-    return [name, str(row["patients"]), row["withheld"], row["effect"], *intervals]
-
-
 def interval_text(values: Sequence[float], effect: str) -> str:
     if math.isnan(values[0]):
         return "-"
@@ -135,7 +53,7 @@ def interval_text(values: Sequence[float], effect: str) -> str:
     return "{:.3g} ({:.3g}, {:.3g})".format(*values)
 
 
-def _number(value: Any, style: str) -> str:
+def number_text(value: Any, style: str) -> str:
     return "-" if pd.isna(value) else format(value, style)
 
 
@@ -197,7 +115,8 @@ def _table(page: Page, columns: list[int]) -> Table:
     for j in columns:
         name, cells = page.header[j], [row[j] for row in page.rows]
         numeric = all(map(_NUMERIC.fullmatch, cells))
-        heading = name.replace(" ", "\n") if numeric and "(" not in name else name
+        wider = all(len(name) > len(cell) for cell in cells)
+        heading = name.replace(" ", "\n") if numeric and wider and "(" not in name else name
         table.add_column(
             Text(heading),
             justify="right" if numeric else "left",
@@ -215,7 +134,30 @@ def as_markdown(page: Page) -> str:
 
     rule = "|" + " --- |" * len(page.header)
     table = "\n".join([line(page.header), rule, *map(line, page.rows)])
-    return "\n\n".join(filter(None, [f"### {_escaped(page.title)}", table, page.note])) + "\n"
+    return (
+        "\n\n".join(filter(None, [f"### {_escaped(page.title)}", table, _escaped(page.note)]))
+        + "\n"
+    )
+
+
+def as_latex(page: Page) -> str:
+    """A table for the packages booktabs and graphicx."""
+
+    def text(cell: str) -> str:
+        return _printable(cell).translate(_LATEX)
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(text, cells)) + r" \\"
+
+    numeric = (
+        all(_NUMERIC.fullmatch(row[j]) for row in page.rows) for j in range(len(page.header))
+    )
+    caption = ". ".join(filter(None, [page.title[:1].upper() + page.title[1:], page.note]))
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{text(caption)}}}"]
+    lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
+    lines += [rf"\begin{{tabular}}{{{''.join('lr'[right] for right in numeric)}}}", r"\toprule"]
+    lines += [line(page.header), r"\midrule", *map(line, page.rows), r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}}", r"\end{table}", ""])
 
 
 def as_csv(frame: pd.DataFrame) -> str:

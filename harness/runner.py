@@ -2,40 +2,22 @@
 
 import os
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
-
-import pandas as pd
 
 from ..data import InputError, Mask
 from ..tasks import Status
 from ..tasks.protocol import FAILURES
 from . import files, store
 from .backlog import Backlog
-from .error_rates import describe_errors
 from .grid import Grid, build_grid
-from .leaderboard import describe_trials, rank
-from .manifest import FILE_NAME, Manifest, describe, read_manifest, write_manifest
+from .manifest import FILE_NAME, describe, read_manifest, write_manifest
+from .outcome import Run, refreshing
 from .progress import Report, reporting
 from .ray_backend.start import connected
 from .spec import SpecLike, read_spec
-from .status import RunStatus, summarise
 from .worker import Failure
 
 _LIMIT_BEHIND = {Status.TIMEOUT: "timeout", Status.OUT_OF_MEMORY: "memory_gb"}
-
-
-@dataclass(frozen=True)
-class Run:
-    """A finished run, with counts of the cells it computed and the superseded ones it archived."""
-
-    computed: int
-    archived: int
-    status: RunStatus = field(repr=False)
-    scores: pd.DataFrame = field(repr=False)
-    leaderboard: pd.DataFrame = field(repr=False)
-    trials: pd.DataFrame = field(repr=False)
-    error_rates: pd.DataFrame = field(repr=False)
 
 
 def run(
@@ -54,10 +36,10 @@ def run(
     """
     if workers is not None and workers < 1:
         raise InputError("workers must be at least 1.")
-    folder = files.local_folder(out)
+    folder = files.results_folder(out)
     grid = build_grid(*read_spec(spec))
     with files.claimed(folder):
-        manifest, missing, archived = _settle(grid, folder, retry_failed)
+        missing, archived = _settle(grid, folder, retry_failed)
         computed = sum(int(mask.sum()) for mask in missing)
         if computed:
             backlog = Backlog(grid, missing)
@@ -65,18 +47,13 @@ def run(
             with (
                 reporting(backlog, cells - computed, cells, progress) as report,
                 connected(address, workers, backlog.wants_gpu),
+                refreshing(folder),
             ):
                 _compute(grid, backlog, store.Writer(folder), workers, report, progress)
-        scores = store.read_scores(folder, manifest)
-        board = rank(scores, manifest)
-        with files.replacing(folder / files.LEADERBOARD) as file:
-            board.to_parquet(file, index=False)
-    status = summarise(scores, manifest, running=False)
-    tables = describe_trials(scores, manifest), describe_errors(scores, manifest)
-    return Run(computed, archived, status, scores, board, *tables)
+        return Run.concluded(folder, computed, archived)
 
 
-def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[Manifest, list[Mask], int]:
+def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[list[Mask], int]:
     """Make `grid` the folder's current grid, and mark each series' missing cells."""
     earlier = read_manifest(folder) if (folder / FILE_NAME).exists() else None
     manifest = describe(grid, earlier)
@@ -95,7 +72,7 @@ def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[Manifest, lis
     plan = store.Plan(manifest)
     stored, archived = store.retire(folder, plan)
     store.restore(folder, plan, stored)
-    return manifest, plan.by_series(~stored), archived
+    return plan.by_series(~stored), archived
 
 
 def _compute(

@@ -1,16 +1,13 @@
 """How far a run has come, and what failed."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from ..tasks import Status
 from ..tasks.protocol import FAILURES
-from .files import is_claimed
-from .manifest import Manifest, read_manifest
-from .store import CELL, Plan, read_scores
+from .files import is_claimed, results_folder
+from .results import Folder, Results
 
 
 @dataclass(frozen=True)
@@ -25,30 +22,18 @@ class RunStatus:
     """Failed cells and cells with an undefined headline metric, counted by series and status."""
 
 
-def status(folder: str | os.PathLike[str]) -> RunStatus:
+def status(folder: Folder) -> RunStatus:
     """The progress of a run, finished or not."""
-    folder = Path(folder)
-    manifest = read_manifest(folder)
-    running = is_claimed(folder)
-    return summarise(read_scores(folder, manifest), manifest, running)
+    results = Results.read(folder)
+    return summarise(results, is_claimed(results_folder(folder)))
 
 
-def undefined_headlines(scores: pd.DataFrame, manifest: Manifest) -> "pd.Series[bool]":
-    """The rows that a leaderboard counts as the worst, though their cell did not fail."""
-    shown = {metric["name"] for task in manifest["tasks"].values() for metric in task["headline"]}
-    return (scores["status"] == Status.UNDEFINED) & scores["metric"].isin(shown)
-
-
-def summarise(scores: pd.DataFrame, manifest: Manifest, running: bool) -> RunStatus:
-    bad = scores[scores["status"].isin(FAILURES) | undefined_headlines(scores, manifest)]
-    bad = bad.drop_duplicates(CELL)
-    problems = bad.groupby(["task", "dataset", "generator", "status"], sort=False).agg(
+def summarise(results: Results, running: bool) -> RunStatus:
+    bad = np.flatnonzero(results.among("status", FAILURES) | results.undefined_headlines)
+    firsts = results.frame(bad[np.unique(results.cell[bad], return_index=True)[1]])
+    problems = firsts.groupby(["task", "dataset", "generator", "status"], sort=False).agg(
         cells=("seed", "size"), reason=("reason", "first")
     )
-    return RunStatus(
-        cells=Plan(manifest).cells,
-        done=len(scores[CELL].drop_duplicates()),
-        failed=int(bad["status"].isin(FAILURES).sum()),
-        running=running,
-        problems=problems.reset_index(),
-    )
+    counts = (int(cells.sum()) for cells in (results.planned, results.done, results.failed))
+    cells, done, failed = counts
+    return RunStatus(cells, done, failed, running, problems.reset_index())

@@ -4,7 +4,6 @@ A cell's rows always lie in one part, and a part is only ever replaced whole. So
 killed, a cell is either there or missing.
 """
 
-import os
 import time
 import uuid
 from collections.abc import Collection, Iterable, Iterator
@@ -22,7 +21,7 @@ from ..data import InputError, Ints, Mask
 from ..tasks import Score
 from ..tasks.protocol import FAILURES
 from .files import ARCHIVE, SCORES, replacing
-from .manifest import Manifest, read_manifest
+from .manifest import Manifest
 
 LABELS = ["task", "dataset", "generator", "key"]
 CELL = [*LABELS, "r", "seed"]
@@ -33,23 +32,23 @@ SCHEMA = pa.schema(
         *("metric", "value", "status", "reason", "key"),
     ]
 )
+CODED = pa.dictionary(pa.int32(), pa.string())
 ROWS_A_PART = 100_000
 FLUSH_SECONDS = 1.0
 
 
-def load(folder: str | os.PathLike[str]) -> pd.DataFrame:
-    """The scores of a run, finished or not, in the order of its spec."""
-    folder = Path(folder)
-    return read_scores(folder, read_manifest(folder))
+def current(folder: Path, plan: "Plan") -> Iterator[tuple[Any, Ints]]:
+    """The rows of each current cell exactly once, as coded tables, with each row's cell."""
+    for _, table in _parts(folder / SCORES):
+        number = plan.numbers(table)
+        wanted = number >= 0
+        yield (table, number) if wanted.all() else (table.filter(wanted), number[wanted])
 
 
-def read_scores(folder: Path, manifest: Manifest) -> pd.DataFrame:
-    plan = Plan(manifest)
-    table = pa.concat_tables([SCHEMA.empty_table(), *(t for _, t in _parts(folder / SCORES))])
-    number = plan.numbers(table)
-    rows = np.flatnonzero(number >= 0)
-    frame: pd.DataFrame = table.take(rows[np.argsort(number[rows], kind="stable")]).to_pandas()
-    return frame
+def coded(table: Any) -> Any:
+    """With each text column as codes into one dictionary."""
+    fields = [(f.name, CODED if f.type == pa.string() else f.type) for f in SCHEMA]
+    return table.cast(pa.schema(fields)).unify_dictionaries().combine_chunks()
 
 
 class Plan:
@@ -59,17 +58,22 @@ class Plan:
         self.series = manifest["series"]
         self.seeds = pd.Index(manifest["seeds"])
         lines = [{**series, "r": r} for series in self.series for r in series["r"]]
-        self.lines = pa.Table.from_pylist(lines)
+        self.lines = pd.DataFrame(lines, columns=CELL[:-1]).astype({"r": float})
         self.cells = len(lines) * len(self.seeds)
+        self._numbers = {line: i for i, line in enumerate(self.lines.itertuples(False, None))}
 
     def numbers(self, table: Any) -> Ints:
-        """The number of each row's cell; -1 if that is not a current cell."""
-        keys = [*LABELS, "r"]
-        rows = table.select(keys).append_column("row", pa.array(np.arange(len(table))))
-        lines = self.lines.append_column("line", pa.array(np.arange(len(self.lines))))
-        found = rows.join(lines, keys, join_type="inner").select(["row", "line"])
-        line = np.full(len(table), -1)
-        line[found["row"].to_numpy()] = found["line"].to_numpy()
+        """The number of each row's cell, in a coded table; -1 if that is not a current cell."""
+        if not len(table):
+            return np.zeros(0, dtype=np.intp)
+        # Rows come in runs of one line, and only the first of each run needs looking up.
+        changes = np.zeros(len(table) - 1, dtype=bool)
+        for column in [*(table[name].chunk(0).indices for name in LABELS), table["r"]]:
+            changes |= np.diff(column.to_numpy()) != 0
+        starts = np.append(0, np.flatnonzero(changes) + 1)
+        firsts = table.select(CELL[:-1]).take(starts).to_pandas().itertuples(False, None)
+        lines = [self._numbers.get(first, -1) for first in firsts]
+        line = np.repeat(lines, np.diff(starts, append=len(table)))
         seed = self.seeds.get_indexer(table["seed"].to_numpy())
         return np.where((line >= 0) & (seed >= 0), line * len(self.seeds) + seed, -1)
 
@@ -104,13 +108,13 @@ def restore(folder: Path, plan: Plan, stored: Mask) -> None:
     """Copy back archived cells that are current again, under today's names, and mark them."""
     names = pd.DataFrame(plan.series)[LABELS]
     for _, table in _parts(folder / ARCHIVE) if not stored.all() else ():
-        rows = table.filter(~_has_status(table, FAILURES)).to_pandas()
+        rows = table.filter(~_has_status(table, FAILURES)).cast(SCHEMA).to_pandas()
         # Two entries may have had one method. Either one's rows will do.
         rows = rows.drop(columns=LABELS[:-1]).drop_duplicates(
             ["key", "r", "seed", "analysis", "variant", "metric"]
         )
         renamed = pa.Table.from_pandas(rows.merge(names), SCHEMA, preserve_index=False)
-        number = plan.numbers(renamed)
+        number = plan.numbers(coded(renamed))
         wanted = (number >= 0) & ~stored[number]
         if wanted.any():
             _write(_new_part(folder / SCORES), renamed.filter(wanted))
@@ -165,14 +169,15 @@ def _new_part(folder: Path) -> Path:
 
 def _write(path: Path, table: Any) -> None:
     with replacing(path) as file:
-        pq.write_table(table.replace_schema_metadata(), file)
+        pq.write_table(table.cast(SCHEMA).replace_schema_metadata(), file)
 
 
 def _parts(folder: Path) -> Iterator[tuple[Path, Any]]:
     for path in sorted(folder.glob("part-*.parquet")):
         try:
             # One read of the file, which a live run may replace or archive at any moment.
-            yield path, pq.ParquetFile(pa.BufferReader(path.read_bytes())).read().cast(SCHEMA)
+            file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), read_dictionary=SCHEMA.names)
+            yield path, coded(file.read())
         except FileNotFoundError:
             continue
         except (pa.ArrowException, OSError, ValueError):

@@ -9,7 +9,9 @@ from helpers import cell, cli, write_spec
 
 import synthgrid
 from synthgrid.data import InputError, load_dataset
-from synthgrid.harness.error_rates import describe_errors, pooled_rates
+from synthgrid.harness.error_rates import describe_errors
+from synthgrid.harness.ranking import Board
+from synthgrid.harness.results import Results
 from synthgrid.tasks import analyse
 from synthgrid.tasks.matching import Matching
 
@@ -130,10 +132,11 @@ def test_a_failed_study_counts_as_wrong_and_leaves_no_mean_of_survivors(results)
     manifest = json.loads((results / "provenance.json").read_text())
     scores = synthgrid.load(results).query("generator == 'bootstrap' and task == 'matching'").copy()
     scores.loc[scores["seed"] < 6, ["value", "status"]] = np.nan, "failed"
-    rates = describe_errors(scores, manifest)
+    found = Results.of(scores, manifest)
+    rates = describe_errors(found)
     assert (rates["lacking"] == 6).all()
     assert rates[["bias", "mean_se", "empirical_se"]].isna().all(axis=None)
-    for table in (rates, pooled_rates(scores, manifest)):
+    for table in (rates, Board(found).tasks.query("cells > 0")):
         assert table["false_positive_rate"].min() >= 0.75
         assert table[["power", "coverage"]].max(axis=None) <= 0.25
 

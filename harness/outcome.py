@@ -1,0 +1,83 @@
+"""What a run leaves: leaderboard.parquet, kept fresh while it goes, and its results in memory."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from ..data import InputError
+from .files import LEADERBOARD, replacing
+from .ranking import Board
+from .results import Results
+from .status import RunStatus, summarise
+
+SECONDS_BETWEEN_BOARDS = 10.0
+_REST = 20
+"""Ranking may take one part in so many of the driver's time."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run, with counts of the cells it computed and the superseded ones it archived."""
+
+    computed: int
+    archived: int
+    status: RunStatus = field(repr=False)
+    board: Board = field(repr=False)
+
+    @classmethod
+    def concluded(cls, folder: Path, computed: int, archived: int) -> Self:
+        board = _publish(folder)
+        return cls(computed, archived, summarise(board.results, running=False), board)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return self.board.results.frame()
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        return self.board.tasks
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self.board.trials
+
+    @property
+    def error_rates(self) -> pd.DataFrame:
+        return self.board.error_rates
+
+
+def _publish(folder: Path) -> Board:
+    board = Board(Results.read(folder))
+    table = board.tasks
+    with replacing(folder / LEADERBOARD) as file:
+        table.to_parquet(file, index=False)
+    return board
+
+
+@contextmanager
+def refreshing(folder: Path) -> Iterator[None]:
+    """Rank now and then in the background, so that no worker waits for it."""
+    ended = threading.Event()
+
+    def refresh() -> None:
+        pause = SECONDS_BETWEEN_BOARDS
+        while not ended.wait(pause):
+            started = time.monotonic()
+            with suppress(InputError):  # A fault of the disk meets the run's own writes too.
+                _publish(folder)
+            pause = max(SECONDS_BETWEEN_BOARDS, _REST * (time.monotonic() - started))
+
+    thread = threading.Thread(target=refresh, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

@@ -1,0 +1,91 @@
+"""The commands that read results."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from .exits import FAILED, reporting_errors
+from .options import option
+
+_HELP = "The --out folder of a run."
+Folder = Annotated[str, typer.Argument(metavar="DIR", help=_HELP)]
+Folders = Annotated[
+    list[str], typer.Argument(metavar="DIR...", help=f"{_HELP} Several are merged.")
+]
+Tasks = Annotated[list[str] | None, option("NAME", "Only this task. Filters repeat.", "--task")]
+Datasets = Annotated[list[str] | None, option("NAME", "Only this dataset.", "--dataset")]
+Generators = Annotated[
+    list[str] | None, option("NAME", "Only this generator and the controls.", "--generator")
+]
+Metrics = Annotated[list[str] | None, option("NAME", "Only this; the first ranks.", "--metric")]
+Fractions = Annotated[list[float] | None, option("R", "Only this withheld fraction.", "--r")]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+    JSON = "json"
+    LATEX = "latex"
+
+
+def _flag(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
+
+
+def status(folder: Folder) -> None:
+    """Show the progress and failures of a run, also of a live one."""
+    from . import render
+    from .status import status
+
+    with reporting_errors():
+        found = status(folder)
+    typer.echo(f"{render.status_line(found)}\n")
+    for page in render.problem_pages(found):
+        render.print_page(page)
+    if found.failed:
+        raise typer.Exit(FAILED)
+
+
+def leaderboard(
+    folders: Folders,
+    output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+    task: Tasks = None,
+    dataset: Datasets = None,
+    generator: Generators = None,
+    metric: Metrics = None,
+    r: Fractions = None,
+    overall: Annotated[bool, _flag("--overall", "Only the ranking over all tasks.")] = False,
+    pairs: Annotated[bool, _flag("--pairs", "Only the paired comparisons.")] = False,
+    flags: Annotated[bool, _flag("--flags", "Only the tests behind the flags.")] = False,
+    rates: Annotated[bool, _flag("--error-rates", "Only the simulated studies.")] = False,
+) -> None:
+    """Rank the generators of one or more runs, also of live ones."""
+    from ..data import InputError
+    from . import render
+    from .ranking import Board, pages
+
+    views = {"overall": overall, "pairs": pairs, "flags": flags, "error_rates": rates}
+    view, *more = [name for name, asked in views.items() if asked] or ["tasks"]
+    with reporting_errors():
+        if more:
+            raise InputError("give one of --overall, --pairs, --flags and --error-rates.")
+        board = Board.read(
+            folders, task=task, dataset=dataset, generator=generator, metric=metric, r=r
+        )
+    if output is Format.CSV:
+        typer.echo(render.as_csv(getattr(board, view)), nl=False)
+    elif output is Format.JSON:
+        typer.echo(getattr(board, view).to_json(orient="records", indent=1, double_precision=15))
+    else:
+        for page in pages.VIEWS[view](board):
+            if output is Format.TABLE:
+                render.print_page(page)
+            else:
+                typer.echo(
+                    (render.as_latex if output is Format.LATEX else render.as_markdown)(page)
+                )
+
+
+COMMANDS = (status, leaderboard)

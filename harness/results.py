@@ -1,0 +1,142 @@
+"""Stored scores in memory, in columns compact enough for tens of millions of rows."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..data import Floats, Ints, Mask
+from ..tasks import Status
+from ..tasks.protocol import FAILURES
+from . import store
+from .files import results_folder
+from .manifest import Manifest, read_manifest
+
+Folder = str | os.PathLike[str]
+TEXTS = ["analysis", "variant", "metric", "status", "reason"]
+_ROWS = pa.schema(
+    [("cell", pa.int32()), ("value", pa.float64()), *((name, store.CODED) for name in TEXTS)]
+)
+
+
+def load(folder: Folder) -> pd.DataFrame:
+    """The scores of a run, finished or not, in the order of its spec."""
+    return Results.read(folder).frame()
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """A line is a task, dataset, generator and r. Cells are numbered by line, then by seed."""
+
+    manifest: Manifest
+    lines: pd.DataFrame
+    seeds: Ints
+    planned: Mask
+    """Lines by seeds."""
+    rows: pd.DataFrame
+    """`cell`, `value`, and `TEXTS` as categories."""
+
+    @classmethod
+    def read(cls, folder: Folder) -> Self:
+        place = results_folder(folder)
+        manifest = read_manifest(place)
+        plan = store.Plan(manifest)
+        return cls._gathered(manifest, plan, store.current(place, plan))
+
+    @classmethod
+    def of(cls, scores: pd.DataFrame, manifest: Manifest) -> Self:
+        """From a table such as `load` gives."""
+        plan = store.Plan(manifest)
+        table = store.coded(pa.Table.from_pandas(scores, store.SCHEMA, preserve_index=False))
+        return cls._gathered(manifest, plan, [(table, plan.numbers(table))])
+
+    @classmethod
+    def _gathered(
+        cls, manifest: Manifest, plan: store.Plan, parts: Iterable[tuple[Any, Ints]]
+    ) -> Self:
+        kept = (
+            pa.table([cell.astype(np.int32), *(part[name] for name in _ROWS.names[1:])], _ROWS)
+            for part, cell in parts
+        )
+        table = pa.concat_tables([_ROWS.empty_table(), *kept])
+        rows = table.to_pandas(self_destruct=True, split_blocks=True)
+        pa.default_memory_pool().release_unused()
+        planned = np.ones((len(plan.lines), len(plan.seeds)), dtype=bool)
+        return cls(manifest, plan.lines, plan.seeds.to_numpy(), planned, rows)
+
+    @cached_property
+    def cell(self) -> Ints:
+        return self.rows["cell"].to_numpy()
+
+    def among(self, column: str, texts: Iterable[str]) -> Mask:
+        """The rows whose `column` is one of `texts`."""
+        coded = self.rows[column].array
+        assert isinstance(coded, pd.Categorical)
+        return np.asarray(coded.categories.isin([*map(str, texts)])[coded.codes])
+
+    def cells(self, rows: Mask | slice) -> Mask:
+        """The cells that have any of `rows`, as lines by seeds."""
+        found = np.zeros(self.planned.size, dtype=bool)
+        found[self.cell[rows]] = True
+        return found.reshape(self.planned.shape)
+
+    @cached_property
+    def done(self) -> Mask:
+        return self.cells(slice(None))
+
+    @cached_property
+    def failed(self) -> Mask:
+        return self.cells(self.among("status", FAILURES))
+
+    @cached_property
+    def undefined_headlines(self) -> Mask:
+        """The rows that a leaderboard counts as the worst, though their cell did not fail."""
+        shown = (m["name"] for task in self.manifest["tasks"].values() for m in task["headline"])
+        return self.among("status", [Status.UNDEFINED]) & self.among("metric", shown)
+
+    @cached_property
+    def _by_metric(self) -> dict[str, Ints]:
+        codes = self.rows["metric"].cat.codes.to_numpy()
+        names = self.rows["metric"].cat.categories
+        ends = np.bincount(codes, minlength=len(names)).cumsum()
+        order: Any = np.argsort(codes, kind="stable").astype(np.int32)
+        return dict(zip(names, np.split(order, ends[:-1]), strict=False))
+
+    def rows_of(self, metric: str, variant: str | None = None) -> Ints:
+        """Where it applies. A row with no variant holds for every variant."""
+        at = self._by_metric.get(metric, np.zeros(0, dtype=np.intp))
+        rows = self.rows[["variant", "status"]].take(at)
+        applies = rows["status"] != Status.SKIPPED
+        if variant is not None:
+            applies &= rows["variant"].isin([variant, ""])
+        return at[applies.to_numpy()]
+
+    def line_of(self, rows: Ints) -> Ints:
+        return self.cell[rows] // len(self.seeds)
+
+    def values(self, metric: str, variant: str = "", lacking: float = np.inf) -> Floats:
+        """Lines by seeds: the mean over analyses, or NaN where it does not apply or is not done.
+
+        A failed or undefined value counts as `lacking`.
+        """
+        at = self.rows_of(metric, variant)
+        value, cell = self.rows["value"].to_numpy()[at], self.cell[at]
+        value[np.isnan(value)] = lacking
+        sums, counts = (np.bincount(cell, w, self.planned.size) for w in (value, None))
+        with np.errstate(invalid="ignore"):
+            return (sums / counts).reshape(self.planned.shape)
+
+    def frame(self, rows: Ints | None = None) -> pd.DataFrame:
+        """The long table of `rows`, or of all, with plain text."""
+        chosen = self.rows if rows is None else self.rows.take(rows)
+        chosen = chosen.sort_values("cell", kind="stable", ignore_index=True)
+        line, seed = np.divmod(chosen["cell"].to_numpy(), len(self.seeds))
+        columns = {name: values.to_numpy()[line] for name, values in self.lines.items()}
+        columns |= {name: chosen[name].to_numpy() for name in (*TEXTS, "value")}
+        columns["seed"] = self.seeds[seed]
+        return pd.DataFrame({name: columns[name] for name in store.SCHEMA.names}, copy=False)

@@ -1,0 +1,41 @@
+"""The `run` command."""
+
+from typing import Annotated
+
+import typer
+
+from .exits import FAILED, INTERRUPTED, reporting_errors
+from .options import Address, SpecFile, Workers
+
+
+def run(
+    spec: SpecFile,
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")],
+    address: Address = None,
+    workers: Workers = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Compute the failed cells again.")
+    ] = False,
+) -> None:
+    """Run or resume a grid, and print its leaderboard."""
+    try:
+        from . import render, runner
+        from .ranking import pages
+
+        with reporting_errors():
+            done = runner.run(
+                spec, out, address=address, workers=workers, retry_failed=retry_failed
+            )
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished cells are saved; the same command resumes.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    line = f"{render.status_line(done.status)}; {done.computed} computed now"
+    if done.archived:
+        line += f"; {done.archived} cells of an earlier spec moved to archive/"
+    typer.echo(f"{line}\n", err=True)
+    for page in pages.board_pages(done.board):
+        render.print_page(page)
+    for page in render.problem_pages(done.status):
+        render.print_page(page, stderr=True)
+    if done.status.failed:
+        raise typer.Exit(FAILED)
