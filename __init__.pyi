@@ -2,8 +2,10 @@ from . import data as data
 from . import generators as generators
 from . import metrics as metrics
 from . import tasks as tasks
+from . import testing as testing
 from .data import InputError as InputError
 from .harness.error_rates import error_rates as error_rates
+from .harness.gate import check as check
 from .harness.ranking import leaderboard as leaderboard
 from .harness.ranking import trials as trials
 from .harness.release.audit import audit as audit

@@ -1,12 +1,13 @@
 """The commands that read results."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from .exits import FAILED, reporting_errors
-from .options import option
+from .exits import BAD_INPUT, FAILED, reporting_errors
+from .options import Json, assigned, option
 
 _HELP = "The --out folder of a run."
 Folder = Annotated[str, typer.Argument(metavar="DIR", help=_HELP)]
@@ -88,4 +89,34 @@ def leaderboard(
                 )
 
 
-COMMANDS = (status, leaderboard)
+def check(
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The results to check.")],
+    baseline: Annotated[str | None, option("DIR", "The results to compare with.")] = None,
+    generator: Annotated[list[str] | None, option("NAME", "Check only this generator.")] = None,
+    against: Annotated[str | None, option("NAME", "Compare --generator with this one.")] = None,
+    tolerance: Annotated[list[str] | None, option("METRIC=X", "How much worse it may get.")] = None,
+    time: Annotated[float | None, option("FACTOR", "Fail if it is so much slower.")] = None,
+    markdown: Annotated[Path | None, option("FILE", "Also write a Markdown summary.")] = None,
+    junit: Annotated[Path | None, option("FILE", "Also write JUnit XML.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Fail if a generator is worse than in a baseline, or than another generator."""
+    from . import gate, render
+
+    with reporting_errors():
+        pairs: dict[str, Any] = {"generator": generator or (), "against": against}
+        verdict = gate.check(new, baseline, **pairs, tolerances=assigned(tolerance), time=time)
+        for path, text in ((markdown, verdict.as_markdown), (junit, verdict.as_junit)):
+            if path:
+                render.save(path, text())
+    if as_json:
+        typer.echo(verdict.as_json())
+    else:
+        for page in verdict.pages():
+            render.print_page(page)
+        render.print_lines(verdict.summary())
+    if not verdict.passed:
+        raise typer.Exit(BAD_INPUT if verdict.undecided else FAILED)
+
+
+COMMANDS = (status, leaderboard, check)

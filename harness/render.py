@@ -2,9 +2,11 @@
 
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,6 +15,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..data import InputError
 from .status import RunStatus
 
 _UNLIMITED = 1_000
@@ -90,12 +93,12 @@ def _console(stderr: bool) -> Console:
 def print_lines(lines: Iterable[str]) -> None:
     console = _console(stderr=False)
     for line in [*lines, ""]:
-        console.print(Text(_printable(line)))
+        console.print(Text(printable(line)))
 
 
 def print_page(page: Page, stderr: bool = False) -> None:
     console = _console(stderr)
-    console.print(Text(_printable(page.title), style="bold"))
+    console.print(Text(printable(page.title), style="bold"))
     labels = list(range(page.labels))
     shown, roomy = labels, console.options.update_width(_UNLIMITED)
     for j in range(page.labels, len(page.header)):
@@ -106,7 +109,7 @@ def print_page(page: Page, stderr: bool = False) -> None:
         shown = [*shown, j]
     console.print(_table(page, shown))
     for line in filter(None, page.note.split("\n")):
-        console.print(Text(_printable(line), style="dim"))
+        console.print(Text(printable(line), style="dim"))
     console.print()
 
 
@@ -124,19 +127,18 @@ def _table(page: Page, columns: list[int]) -> Table:
             no_wrap=all(len(cell) <= _LONGEST_UNBROKEN for cell in cells),
         )
     for row in page.rows:
-        table.add_row(*(Text(_printable(row[j])) for j in columns))
+        table.add_row(*(Text(printable(row[j])) for j in columns))
     return table
 
 
 def as_markdown(page: Page) -> str:
     def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(_escaped, cells))} |"
+        return f"| {' | '.join(map(escaped, cells))} |"
 
     rule = "|" + " --- |" * len(page.header)
     table = "\n".join([line(page.header), rule, *map(line, page.rows)])
     return (
-        "\n\n".join(filter(None, [f"### {_escaped(page.title)}", table, _escaped(page.note)]))
-        + "\n"
+        "\n\n".join(filter(None, [f"### {escaped(page.title)}", table, escaped(page.note)])) + "\n"
     )
 
 
@@ -144,7 +146,7 @@ def as_latex(page: Page) -> str:
     """A table for the packages booktabs and graphicx."""
 
     def text(cell: str) -> str:
-        return _printable(cell).translate(_LATEX)
+        return printable(cell).translate(_LATEX)
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(text, cells)) + r" \\"
@@ -160,6 +162,15 @@ def as_latex(page: Page) -> str:
     return "\n".join([*lines, r"\end{tabular}}", r"\end{table}", ""])
 
 
+def save(path: str | os.PathLike[str], text: str) -> None:
+    """Write a file that the user named."""
+    try:
+        Path(path).expanduser().parent.mkdir(parents=True, exist_ok=True)
+        Path(path).expanduser().write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path} ({error.strerror}). Name another file.") from None
+
+
 def as_csv(frame: pd.DataFrame) -> str:
     """A spreadsheet would run a name such as =A1 as a formula; an apostrophe keeps it text."""
 
@@ -173,9 +184,9 @@ def as_csv(frame: pd.DataFrame) -> str:
     return frame.rename(columns=guarded).to_csv(index=False, lineterminator="\n")
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", _printable(text))
+def escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", printable(text))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)

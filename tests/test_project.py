@@ -83,6 +83,7 @@ def test_the_wheel_holds_every_source_file_and_card_and_nothing_else(tmp_path):
         held = {name for name in wheel.namelist() if ".dist-info/" not in name}
     cards = (path.relative_to(ROOT) for path in ROOT.glob("data/cards/*.yaml"))
     expected = [*SOURCES, *cards, "__init__.py", "__init__.pyi", "__main__.py", "py.typed"]
+    expected.append("testing.py")
     expected.append("generators/neural/_core/__init__.pyi")
     expected += [path.relative_to(ROOT) for path in ROOT.glob("harness/html/*.html")]
     assert held == {f"synthgrid/{path}" for path in expected}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...data import Floats, Ints
-from .resampling import Totals, mean_of
+from .resampling import Totals, mean_of, variance_of_mean
 
 LEVEL = 0.05
 MOST_COMPARED = 500
@@ -42,20 +42,14 @@ def _p_values(margin: Floats, units: Floats) -> Floats:
     seeds = (~np.isnan(units)).sum(axis=2)
     datasets, n = (seeds > 0).sum(axis=1), np.maximum(seeds.sum(axis=1), 1)
     means = mean_of(units, axis=2)
-    within = mean_of(_variance_of_mean(units, axis=2), axis=1) / np.maximum(datasets, 1)
-    between = np.maximum(np.nan_to_num(_variance_of_mean(means, axis=1)) - within, 0)
+    within = mean_of(variance_of_mean(units, axis=2), axis=1) / np.maximum(datasets, 1)
+    between = np.maximum(np.nan_to_num(variance_of_mean(means, axis=1)) - within, 0)
     parts = np.array([between, within, (_CAUTION / n) ** 2])
     freedoms = np.maximum([datasets - 1, n - datasets, n - 1], 1)
     variance = parts.sum(axis=0)
     freedom = np.minimum(variance**2 / (parts**2 / freedoms).sum(axis=0), freedoms[2])
     p: Floats = 2 * stdtr(freedom, -np.abs(margin) / np.sqrt(variance))
     return np.nan_to_num(p, nan=1)
-
-
-def _variance_of_mean(values: Floats, axis: int) -> Floats:
-    deviations = values - np.expand_dims(mean_of(values, axis), axis)
-    freedom = np.maximum((~np.isnan(values)).sum(axis) - 1, 1)
-    return np.asarray(mean_of(deviations**2, axis) / freedom)
 
 
 def holm(p: Floats) -> Floats:

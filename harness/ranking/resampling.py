@@ -20,6 +20,13 @@ def mean_of(values: Floats, axis: int) -> Floats:
     return _ratio(np.where(there, values, 0).sum(axis), there.sum(axis))
 
 
+def variance_of_mean(values: Floats, axis: int) -> Floats:
+    """Zero where there is one value."""
+    deviations = values - np.expand_dims(mean_of(values, axis), axis)
+    freedom = np.maximum((~np.isnan(values)).sum(axis) - 1, 1)
+    return np.asarray(mean_of(deviations**2, axis) / freedom)
+
+
 def _ratio(sums: Floats, counts: Floats | Ints) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         return sums / counts
