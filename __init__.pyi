@@ -10,6 +10,7 @@ from .harness.ranking import leaderboard as leaderboard
 from .harness.ranking import trials as trials
 from .harness.release.audit import audit as audit
 from .harness.release.synthesize import synthesize as synthesize
+from .harness.report import report as report
 from .harness.results import load as load
 from .harness.runner import run as run
 from .harness.scoring import score as score

@@ -60,6 +60,9 @@ def score(
     seed: int = 0,
     details: Annotated[bool, typer.Option("--details", help="List every column and pair.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page with figures.")
+    ] = None,
 ) -> None:
     """Score a synthetic CSV or Parquet table for fidelity and privacy."""
     from . import render, scorecard, scoring
@@ -68,10 +71,9 @@ def score(
         key: value for key, value in (("target", target), ("sensitive", sensitive)) if value
     }
     names = [name.strip() for name in metrics.split(",")]
+    options: dict[str, Any] = {"card": card, "learner": learner, "seed": seed, "html": html}
     with reporting_errors():
-        scored = scoring.score(
-            real, synthetic, holdout, metrics=names, card=card, learner=learner, seed=seed, **roles
-        )
+        scored = scoring.score(real, synthetic, holdout, metrics=names, **options, **roles)
     if as_json:
         typer.echo(scorecard.as_json(scored))
         return

@@ -89,6 +89,32 @@ def leaderboard(
                 )
 
 
+def report(
+    folders: Folders,
+    out: Annotated[Path | None, option("FILE", "Default: report.html in the first DIR.")] = None,
+    task: Tasks = None,
+    dataset: Datasets = None,
+    generator: Generators = None,
+    metric: Metrics = None,
+    r: Fractions = None,
+) -> None:
+    """Write the leaderboard and its figures as one HTML file."""
+    from .report import report
+
+    with reporting_errors():
+        typer.echo(
+            report(
+                *folders,
+                out=out,
+                task=task,
+                dataset=dataset,
+                generator=generator,
+                metric=metric,
+                r=r,
+            )
+        )
+
+
 def check(
     new: Annotated[str, typer.Argument(metavar="NEW", help="The results to check.")],
     baseline: Annotated[str | None, option("DIR", "The results to compare with.")] = None,
@@ -119,4 +145,4 @@ def check(
         raise typer.Exit(BAD_INPUT if verdict.undecided else FAILED)
 
 
-COMMANDS = (status, leaderboard, check)
+COMMANDS = (status, leaderboard, report, check)

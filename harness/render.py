@@ -48,6 +48,13 @@ class Page(NamedTuple):
     labels: int = 0
     """If any, a table too wide for the terminal is cut in parts that repeat these columns."""
 
+    def column(self, j: int) -> list[str]:
+        return [row[j] for row in self.rows]
+
+
+def is_numeric(cells: Iterable[str]) -> bool:
+    return all(map(_NUMERIC.fullmatch, cells))
+
 
 def interval_text(values: Sequence[float], effect: str) -> str:
     if math.isnan(values[0]):
@@ -116,8 +123,8 @@ def print_page(page: Page, stderr: bool = False) -> None:
 def _table(page: Page, columns: list[int]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for j in columns:
-        name, cells = page.header[j], [row[j] for row in page.rows]
-        numeric = all(map(_NUMERIC.fullmatch, cells))
+        name, cells = page.header[j], page.column(j)
+        numeric = is_numeric(cells)
         wider = all(len(name) > len(cell) for cell in cells)
         heading = name.replace(" ", "\n") if numeric and wider and "(" not in name else name
         table.add_column(
@@ -151,9 +158,7 @@ def as_latex(page: Page) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(text, cells)) + r" \\"
 
-    numeric = (
-        all(_NUMERIC.fullmatch(row[j]) for row in page.rows) for j in range(len(page.header))
-    )
+    numeric = (is_numeric(page.column(j)) for j in range(len(page.header)))
     caption = ". ".join(filter(None, [page.title[:1].upper() + page.title[1:], page.note]))
     lines = [r"\begin{table}", r"\centering", rf"\caption{{{text(caption)}}}"]
     lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]

@@ -1,5 +1,6 @@
 """Scoring one synthetic table against a real one, with no grid and no Ray."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,13 +47,15 @@ def score(
     learner: str = "boosting",
     seed: int = 0,
     max_queries: int | None = MAX_QUERIES,
+    html: str | os.PathLike[str] | None = None,
     **keys: Any,
 ) -> Scorecard:
     """Score `synthetic` against `real`, the rows that its generator was fitted on.
 
     Tables are DataFrames, or CSV or Parquet files. `holdout` holds real rows that the generator
     never saw. `keys` are those of a spec's dataset entry, such as `target`, `sensitive` and
-    `columns`; `card` may hold them too, as a mapping or a YAML file.
+    `columns`; `card` may hold them too, as a mapping or a YAML file. `html` names a file for
+    a page with the scores, the columns' distributions and their associations.
     """
     check_seed(seed)
     asked = metrics if isinstance(metrics, str) else list(metrics)
@@ -78,7 +81,13 @@ def score(
     if keys.get("target") and not (predicts or study.survival):
         raise InputError("predictions are tested on real rows. Give a holdout, or no `target`.")
     tables = reference.compare(others["synthetic"])
-    return scorecard_of(dataset, tables, quality, prediction if predicts else None)
+    scored = scorecard_of(dataset, tables, quality, prediction if predicts else None)
+    if html is not None:
+        from .render import save
+        from .report.table import as_html
+
+        save(html, as_html(scored, tables))
+    return scored
 
 
 def scorecard_of(

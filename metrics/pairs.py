@@ -70,6 +70,10 @@ class Pairs:
         scores[self.numeric], scores[~self.numeric] = numeric, others
         return scores
 
+    def associations(self, correlations: Floats) -> list[Floats]:
+        """For each table, the strength of every pair, with these for the numeric ones."""
+        return [*map(self.joined, np.nan_to_num(correlations), self.strengths)]
+
     def measured(self, value: float, scores: Floats, schema: Schema) -> Measured:
         def parts() -> dict[tuple[str, ...], float]:
             names = list(schema.position)
@@ -132,7 +136,7 @@ def pair_trends(tables: Comparison) -> Measured:
 
 def _association_difference(tables: Comparison, correlations: Floats) -> Measured:
     pairs = tables.once(Pairs)
-    real, other = map(pairs.joined, np.nan_to_num(correlations), pairs.strengths)
+    real, other = pairs.associations(correlations)
     gaps = np.abs(real - other)
     return pairs.measured(np.sqrt((gaps**2).mean()), gaps, tables.schema)
 

@@ -85,7 +85,7 @@ def test_the_wheel_holds_every_source_file_and_card_and_nothing_else(tmp_path):
     expected = [*SOURCES, *cards, "__init__.py", "__init__.pyi", "__main__.py", "py.typed"]
     expected.append("testing.py")
     expected.append("generators/neural/_core/__init__.pyi")
-    expected += [path.relative_to(ROOT) for path in ROOT.glob("harness/html/*.html")]
+    expected += [path.relative_to(ROOT) for path in ROOT.glob("harness/html/*.[hj]*")]
     assert held == {f"synthgrid/{path}" for path in expected}
 
 

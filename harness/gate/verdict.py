@@ -124,7 +124,7 @@ class Verdict:
                 if row["outcome"] in tags:
                     ElementTree.SubElement(case, tags[row["outcome"]], message=_sentence(row))
         ElementTree.indent(suites)
-        return ElementTree.tostring(suites, "utf-8", xml_declaration=True).decode() + "\n"
+        return ElementTree.tostring(suites, "unicode") + "\n"
 
 
 def _joined(between: str, row: dict[Any, Any], *keys: str) -> str:

@@ -82,6 +82,8 @@ def _merged_manifest(one: Manifest, other: Manifest) -> Manifest:
     for name, dataset in other["datasets"].items():
         if merged["datasets"].setdefault(name, dataset)["hash"] != dataset["hash"]:
             raise InputError(f"'{name}' is another dataset in each. Give each its own `name`.")
+    for key in ("generators", "tasks"):
+        merged["spec"][key] = [*one["spec"].get(key, ()), *other["spec"].get(key, ())]
     merged["runs"] += other["runs"]
     return merged
 

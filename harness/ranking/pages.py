@@ -17,7 +17,7 @@ _VARIANT_NOTES = {
     "calibrated": "Intervals count only the real patients.",
     "published": "Intervals count synthetic patients as evidence, which inflates false positives.",
 }
-_TIE_NOTE = "= marks a shared rank: a lower one is given only to the clearly beaten."
+_TIE_NOTE = "A rank marked = is shared: a lower one is given only to the clearly beaten."
 _BRACKET_NOTE = "Two numbers in brackets are a 95% interval."
 _ERROR_NOTE = "One number in brackets is the Monte Carlo error."
 _CONTROL_NOTE = "A score that shuffled columns (independent) match is weak evidence."
@@ -25,7 +25,8 @@ _UNTESTED = {
     LEAKS: "Leaks were not tested, so a copier can win: add the quality task.",
     INFLATES: "False positives were not tested: add a simulated study with no effect.",
 }
-_STYLES = {"mean_rank": ".1f", "win_rate": ".2f", GAIN: "+.3f", REPLICATION: "+.3f"}
+_STYLES = {"fit_seconds": ".3g", "sample_seconds": ".3g"}
+_STYLES |= {"mean_rank": ".1f", "win_rate": ".2f", GAIN: "+.3f", REPLICATION: "+.3f"}
 
 
 def board_pages(board: Board) -> Iterator[Page]:
@@ -127,7 +128,7 @@ def _ranking(
             rank_text(row, rows),
             f"{row['generator']}{' (control)' * row['control']}",
             *({True: "yes", False: ""}.get(row[mark], row[mark]) for mark in marks),
-            *(" ".join(measure_text(row, name, name in bracketed)).strip() for name in columns),
+            *(_measure(row, name, name in bracketed) for name in columns),
             cells_text(row),
             *(str(row[count]) for count in counts),
         ]
@@ -140,15 +141,17 @@ def _ranking(
     return Page(title, header, body, " ".join(notes), labels=2)
 
 
-def measure_text(row: Row, name: str, interval: bool = True) -> tuple[str, str]:
-    """The value, and what goes in brackets after it."""
+def measured(row: Row, name: str) -> tuple[str, list[str]]:
+    """The value, and its Monte Carlo error or its two limits, if it has any."""
     style = _STYLES.get(name, ".3f")
-    value, error = number_text(row[name], style), row.get(name + MC_ERROR)
-    if not pd.isna(error):
-        return value, f"({error:.3f})"
-    if interval and not pd.isna(row.get(f"{name}_low")):
-        return value, f"({row[f'{name}_low']:{style}}, {row[f'{name}_high']:{style}})"
-    return value, ""
+    keys = [name + MC_ERROR] if name + MC_ERROR in row else [f"{name}_low", f"{name}_high"]
+    spread = [format(row[key], style) for key in keys if not pd.isna(row.get(key))]
+    return number_text(row[name], style), spread
+
+
+def _measure(row: Row, name: str, interval: bool = True) -> str:
+    value, spread = measured(row, name)
+    return f"{value} ({', '.join(spread)})" if len(spread) == 1 or (spread and interval) else value
 
 
 def flag_pages(board: Board, every: bool = False) -> Iterator[Page]:
@@ -210,7 +213,7 @@ def error_pages(errors: pd.DataFrame) -> Iterator[Page]:
         body = [
             [
                 *(str(row[label]) for label in labels),
-                *(" ".join(measure_text(row, measure)).strip() for measure in measures),
+                *(_measure(row, measure) for measure in measures),
                 *(str(row[count]) for count in counts),
             ]
             for row in rows.iloc[variants.argsort(kind="stable")].to_dict("records")

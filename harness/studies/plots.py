@@ -1,6 +1,5 @@
 """The figures of a study's report. Each draws on the axes that it is given."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +9,12 @@ import pandas as pd
 from ...data import Floats, Ints, Mask
 from ...metrics import Interval
 from ...tasks.analyses import Analyser
+from ..html.axes import BLUE, GREEN, GREY, ORANGE, label_rows, log_scale, shortened
 from .findings import Section
 
 IMBALANCE = 0.1
-GREY, BLUE, GREEN, ORANGE = "#7a7a7a", "#0072b2", "#009e73", "#d55e00"
 STAGES = {"before": GREY, "ordinary": "#222222", "partial": GREEN, "full": BLUE}
-_MOST_CONFOUNDERS, _LONGEST_NAME = 25, 28
+_MOST_CONFOUNDERS = 25
 
 
 def forest(section: Section, axes: Any) -> None:
@@ -29,13 +28,8 @@ def forest(section: Section, axes: Any) -> None:
     if section.effect != "mean":
         axes.axvline(int(ratio), color=GREY, linewidth=0.8, linestyle="--")
     if ratio:
-        from matplotlib.ticker import MaxNLocator, NullLocator
-
-        axes.set_xscale("log")
-        axes.xaxis.set(minor_locator=NullLocator(), major_formatter="{x:g}")
-        if math.log10(axes.get_xlim()[1] / axes.get_xlim()[0]) < 1.5:
-            axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    _label_rows(axes, [line.label for line in section.lines], inches=0.36)
+        log_scale(axes)
+    label_rows(axes, [line.label for line in section.lines], inches=0.36)
     axes.set_xlabel(f"{section.effect.capitalize()}, with its {section.confidence} interval")
 
 
@@ -70,8 +64,7 @@ def balance(differences: pd.DataFrame, axes: Any) -> None:
         style = {"color": STAGES[str(stage)], "label": stage, "markerfacecolor": "none"}
         axes.plot(values, range(len(worst)), marker, clip_on=False, **style)
     axes.axvline(IMBALANCE, color=GREY, linewidth=0.8, linestyle="--")
-    names = [n if len(n) <= _LONGEST_NAME else f"{n[:_LONGEST_NAME]}..." for n in worst.index]
-    _label_rows(axes, names, inches=0.26)
+    label_rows(axes, [*map(shortened, worst.index)], inches=0.26)
     axes.set(xlabel="Standardised difference, without its sign", xlim=(0, None))
     _legend(axes)
 
@@ -87,12 +80,6 @@ def overlap(histograms: Mapping[str, Floats], span: tuple[float, float], axes: A
     axes.yaxis.set_major_formatter(lambda share, _: f"{abs(share):.0%}")
     axes.set(xlabel="Probability of treatment", ylabel="Share of the arm")
     _legend(axes)
-
-
-def _label_rows(axes: Any, labels: list[str], inches: float) -> None:
-    axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.5, -0.5))
-    axes.tick_params(axis="y", length=0, pad=8)
-    axes.figure.set_figheight(0.9 + inches * len(labels))
 
 
 def _legend(axes: Any) -> None:
