@@ -73,11 +73,17 @@ class Results:
     def cell(self) -> Ints:
         return self.rows["cell"].to_numpy()
 
-    def among(self, column: str, texts: Iterable[str]) -> Mask:
-        """The rows whose `column` is one of `texts`."""
-        coded = self.rows[column].array
-        assert isinstance(coded, pd.Categorical)
-        return np.asarray(coded.categories.isin([*map(str, texts)])[coded.codes])
+    @cached_property
+    def _coded(self) -> dict[str, tuple[list[str], Any]]:
+        columns = ((name, self.rows[name].cat) for name in TEXTS)
+        return {
+            name: (list(column.categories), column.codes.to_numpy()) for name, column in columns
+        }
+
+    def among(self, column: str, texts: Iterable[str], rows: Ints | slice = slice(None)) -> Mask:
+        """Which of `rows` have one of `texts` in `column`."""
+        (known, codes), wanted = self._coded[column], set(texts)
+        return np.asarray(np.array([text in wanted for text in known], dtype=bool)[codes[rows]])
 
     def cells(self, rows: Mask | slice) -> Mask:
         """The cells that have any of `rows`, as lines by seeds."""
@@ -101,8 +107,7 @@ class Results:
 
     @cached_property
     def _by_metric(self) -> dict[str, Ints]:
-        codes = self.rows["metric"].cat.codes.to_numpy()
-        names = self.rows["metric"].cat.categories
+        names, codes = self._coded["metric"]
         ends = np.bincount(codes, minlength=len(names)).cumsum()
         order: Any = np.argsort(codes, kind="stable").astype(np.int32)
         return dict(zip(names, np.split(order, ends[:-1]), strict=False))
@@ -110,11 +115,10 @@ class Results:
     def rows_of(self, metric: str, variant: str | None = None) -> Ints:
         """Where it applies. A row with no variant holds for every variant."""
         at = self._by_metric.get(metric, np.zeros(0, dtype=np.intp))
-        rows = self.rows[["variant", "status"]].take(at)
-        applies = rows["status"] != Status.SKIPPED
-        if variant is not None:
-            applies &= rows["variant"].isin([variant, ""])
-        return at[applies.to_numpy()]
+        applies = ~self.among("status", [Status.SKIPPED], at)
+        return at[
+            applies if variant is None else applies & self.among("variant", [variant, ""], at)
+        ]
 
     def line_of(self, rows: Ints) -> Ints:
         return self.cell[rows] // len(self.seeds)
