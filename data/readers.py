@@ -15,6 +15,7 @@ import pyarrow.parquet
 
 from .cleaning import MISSING_AMONG_NUMBERS
 from .errors import InputError, suggest
+from .urls import Url
 
 MAX_FILE_BYTES = 4_000_000_000
 MAX_ROWS = 20_000_000
@@ -25,16 +26,17 @@ _LONGEST_LINE = 1_000_000
 _NUMBER = re.compile(r"[-+]?\d[\d.,/-]*")
 
 
-def read_table(path: Path, encoding: str = "utf-8-sig") -> pd.DataFrame:
+def read_table(path: Path | Url, encoding: str = "utf-8-sig") -> pd.DataFrame:
     """Read a `.parquet` file, or delimited text under any other name."""
-    if not path.exists():
+    if isinstance(path, Path) and not path.exists():
         near = suggest(path.name, (file.name for file in path.parent.glob(f"*{path.suffix}")))
         raise InputError(f"there is no file {path}. {near}")
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
+        size, folder = path.looked_up() if isinstance(path, Url) else _looked_up(path)
+        if size > MAX_FILE_BYTES:
             raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Use a sample of it.")
         if is_parquet(path):
-            return _read_parquet(path)
+            return _read_folder(path) if folder else _read_parquet(path)
         return _read_text(path, encoding)
     except (UnicodeError, LookupError):
         raise InputError(
@@ -47,7 +49,7 @@ def read_table(path: Path, encoding: str = "utf-8-sig") -> pd.DataFrame:
         raise InputError(f"cannot read {path} ({error.strerror or error}).") from None
 
 
-def is_parquet(path: Path) -> bool:
+def is_parquet(path: Path | Url) -> bool:
     return path.suffix.lower() in {".parquet", ".parq", ".pq"}
 
 
@@ -59,15 +61,26 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    if path.is_file():
-        metadata = pyarrow.parquet.read_metadata(path)
-        check_size(metadata.num_rows, metadata.num_columns)
-    return pd.read_parquet(path)
+def _looked_up(path: Path) -> tuple[int, bool]:
+    return path.stat().st_size, path.is_dir()
 
 
-def _read_text(path: Path, encoding: str) -> pd.DataFrame:
-    text = io.StringIO(path.read_text(encoding=encoding))
+def _read_parquet(path: Path | Url) -> pd.DataFrame:
+    source = io.BytesIO(path.read_bytes()) if isinstance(path, Url) else path
+    metadata = pyarrow.parquet.read_metadata(source)
+    check_size(metadata.num_rows, metadata.num_columns)
+    return pd.read_parquet(source)
+
+
+def _read_folder(path: Path | Url) -> pd.DataFrame:
+    if isinstance(path, Path):
+        return pd.read_parquet(path)
+    with path.opened() as (system, there):
+        return pd.read_parquet(there, filesystem=system)
+
+
+def _read_text(path: Path | Url, encoding: str) -> pd.DataFrame:
+    text = io.StringIO(path.read_bytes().decode(encoding), newline=None)
     head = list(itertools.islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _LINES_INSPECTED))
     separator, header, skipped = _layout(head, path)
     check_size(0, len(header))
@@ -106,7 +119,7 @@ def _read_text(path: Path, encoding: str) -> pd.DataFrame:
     return frame.iloc[:-1].set_axis(header, axis=1)
 
 
-def _layout(lines: list[str], path: Path) -> tuple[str, list[str], int]:
+def _layout(lines: list[str], path: Path | Url) -> tuple[str, list[str], int]:
     """The separator, the header, and the number of lines down to the header's last."""
     candidates = []
     for separator in SEPARATORS:

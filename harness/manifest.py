@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import psutil
 
 from ..data import InputError
+from ..data.urls import Url, without_secrets
 from ..tasks.analyses import effect_of
-from .files import replacing
+from .files import read, replacing
 
 if TYPE_CHECKING:
     from .grid import Grid
@@ -84,14 +85,14 @@ def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / FILE_NAME
     try:
-        manifest: Manifest = json.loads(path.read_bytes())
+        manifest: Manifest = json.loads(read(path))
         version = manifest["format_version"]
         if version == FORMAT_VERSION and Manifest.__required_keys__ - manifest.keys():
             raise KeyError
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError:
         raise InputError(f"{folder} holds no results. Name the --out folder of a run.") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path} ({error.strerror}).") from None
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Restore it, or use another folder.") from None
     if version != FORMAT_VERSION:
@@ -110,10 +111,10 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, int | float):
         return value
-    if isinstance(value, Path) or hasattr(value, "isoformat"):
-        return str(value)
+    if isinstance(value, str | Path | Url) or hasattr(value, "isoformat"):
+        return without_secrets(str(value))
     return f"<{getattr(value, '__qualname__', type(value).__name__)}>"
 
 

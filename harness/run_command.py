@@ -10,11 +10,17 @@ from .options import Address, SpecFile, Workers
 
 def run(
     spec: SpecFile,
-    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the results.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder or URL for the results.")],
     address: Address = None,
     workers: Workers = None,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Compute the failed cells again.")
+    ] = False,
+    keep_tables: Annotated[
+        bool,
+        typer.Option(
+            "--keep-tables", help="Store the synthetic tables, which may hold copies of patients."
+        ),
     ] = False,
 ) -> None:
     """Run or resume a grid, and print its leaderboard."""
@@ -24,7 +30,12 @@ def run(
 
         with reporting_errors():
             done = runner.run(
-                spec, out, address=address, workers=workers, retry_failed=retry_failed
+                spec,
+                out,
+                address=address,
+                workers=workers,
+                retry_failed=retry_failed,
+                keep_tables=keep_tables,
             )
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished cells are saved; the same command resumes.", err=True)

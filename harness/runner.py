@@ -8,12 +8,12 @@ from ..data import InputError, Mask
 from ..tasks import Status
 from ..tasks.protocol import FAILURES
 from . import files, store
-from .backlog import Backlog
 from .grid import Grid, build_grid
 from .manifest import FILE_NAME, describe, read_manifest, write_manifest
 from .outcome import Run, refreshing
 from .progress import Report, reporting
 from .ray_backend.start import connected
+from .shelf import Shelf, StockedBacklog
 from .spec import SpecLike, read_spec
 from .worker import Failure
 
@@ -27,12 +27,14 @@ def run(
     address: str | None = None,
     workers: int | None = None,
     retry_failed: bool = False,
+    keep_tables: bool = False,
     progress: bool = True,
 ) -> Run:
-    """Run or resume a grid, and store its scores in the folder `out`.
+    """Run or resume a grid, and store its scores in `out`, a folder or a URL.
 
     `spec` is a YAML file, or a mapping of the same form that may hold DataFrames and classes.
     With no `address`, cells run on a private Ray on this machine.
+    `keep_tables` stores the synthetic tables too, which may hold copies of patients.
     """
     if workers is not None and workers < 1:
         raise InputError("workers must be at least 1.")
@@ -42,7 +44,7 @@ def run(
         missing, archived = _settle(grid, folder, retry_failed)
         computed = sum(int(mask.sum()) for mask in missing)
         if computed:
-            backlog = Backlog(grid, missing)
+            backlog = StockedBacklog(grid, missing, Shelf(grid, folder, keep_tables))
             cells = sum(mask.size for mask in missing)
             with (
                 reporting(backlog, cells - computed, cells, progress) as report,
@@ -55,19 +57,22 @@ def run(
 
 def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[list[Mask], int]:
     """Make `grid` the folder's current grid, and mark each series' missing cells."""
-    earlier = read_manifest(folder) if (folder / FILE_NAME).exists() else None
+    found = files.names(folder)
+    earlier = read_manifest(folder) if FILE_NAME in found else None
     manifest = describe(grid, earlier)
     if earlier is None:
         for name in (files.SCORES, files.ARCHIVE, files.LEADERBOARD):
-            if (folder / name).exists():
+            if name in found:
                 raise InputError(f"{folder} has a '{name}' from elsewhere. Use another folder.")
     else:
         # A new limit may let a cell finish. These go first: the old limits are about to be lost.
         old, new = earlier["limits"], manifest["limits"]
         retried = [status for status, key in _LIMIT_BEHIND.items() if old[key] != new[key]]
-        if retried or retry_failed:
+        # Copies that a killed merge left can be told only under their own plan.
+        replanned = (earlier["series"], earlier["seeds"]) != (manifest["series"], manifest["seeds"])
+        if retried or retry_failed or replanned:
             store.retire(folder, store.Plan(earlier), FAILURES if retry_failed else retried)
-    (folder / files.LEADERBOARD).unlink(missing_ok=True)
+    files.remove(folder / files.LEADERBOARD)
     write_manifest(folder, manifest)
     plan = store.Plan(manifest)
     stored, archived = store.retire(folder, plan)
@@ -77,7 +82,7 @@ def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[list[Mask], i
 
 def _compute(
     grid: Grid,
-    backlog: Backlog,
+    backlog: StockedBacklog,
     writer: store.Writer,
     workers: int | None,
     report: Report,
@@ -91,6 +96,8 @@ def _compute(
         with closing(scheduler.results()) as results:
             for finished in results:
                 for fit, result in finished:
+                    for path, content in backlog.shelf.files_of(fit, result):
+                        writer.attach(path, content)
                     for index, cell in zip(fit.series, result.cells, strict=True):
                         series = grid.series[index]
                         if isinstance(cell, Failure):

@@ -1,13 +1,11 @@
-"""The stored scores: one long table in Parquet parts, with each current cell exactly once.
+"""The stored scores: one long table in Parquet parts, with each current cell exactly once."""
 
-A cell's rows always lie in one part, and a part is only ever replaced whole. So whenever a run is
-killed, a cell is either there or missing.
-"""
-
+import itertools
+import operator
 import time
-import uuid
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,40 +13,35 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from ..data import InputError, Ints, Mask
+from ..data import Ints, Mask
 from ..tasks import Score
 from ..tasks.protocol import FAILURES
-from .files import ARCHIVE, SCORES, replacing
+from . import files, parts
+from .files import ARCHIVE, SCORES
 from .manifest import Manifest
+from .parts import CODED as CODED
+from .parts import SCHEMA as SCHEMA
+from .parts import coded as coded
 
 LABELS = ["task", "dataset", "generator", "key"]
 CELL = [*LABELS, "r", "seed"]
-SCHEMA = pa.schema(
-    (name, {"r": pa.float64(), "seed": pa.int64(), "value": pa.float64()}.get(name, pa.string()))
-    for name in [
-        *("task", "dataset", "analysis", "generator", "r", "seed", "variant"),
-        *("metric", "value", "status", "reason", "key"),
-    ]
-)
-CODED = pa.dictionary(pa.int32(), pa.string())
-ROWS_A_PART = 100_000
+ROWS_A_PART = 20_000
 FLUSH_SECONDS = 1.0
+MOST_BYTES = 50_000_000
+"""With more than this waiting for a slow store, the driver waits too."""
+_BYTES_A_FIELD = 40
+_labelled = operator.itemgetter(*LABELS)
 
 
 def current(folder: Path, plan: "Plan") -> Iterator[tuple[Any, Ints]]:
     """The rows of each current cell exactly once, as coded tables, with each row's cell."""
-    for _, table in _parts(folder / SCORES):
+    seen = np.zeros(plan.cells, dtype=bool)
+    for _, table in parts.every(folder / SCORES):
         number = plan.numbers(table)
-        wanted = number >= 0
-        yield (table, number) if wanted.all() else (table.filter(wanted), number[wanted])
-
-
-def coded(table: Any) -> Any:
-    """With each text column as codes into one dictionary."""
-    fields = [(f.name, CODED if f.type == pa.string() else f.type) for f in SCHEMA]
-    return table.cast(pa.schema(fields)).unify_dictionaries().combine_chunks()
+        wanted = _unseen(number, seen)
+        if wanted.any():
+            yield (table, number) if wanted.all() else (table.filter(wanted), number[wanted])
 
 
 class Plan:
@@ -84,104 +77,121 @@ class Plan:
 
 
 def retire(folder: Path, plan: Plan, statuses: Collection[str] = ()) -> tuple[Mask, int]:
-    """Archive the cells that are not current or have one of `statuses`.
+    """Archive the cells that are not current or have one of `statuses`, and mend what a kill left.
 
     Gives a mask of the cells that stay, and the number that went.
     """
-    stored, archived = np.zeros(plan.cells, dtype=bool), 0
-    for path, table in _parts(folder / SCORES):
+    for name in (SCORES, ARCHIVE):
+        files.clear_drafts(folder / name)
+    (seen, stored), archived = np.zeros((2, plan.cells), dtype=bool), 0
+    for path, table in parts.every(folder / SCORES, mend=True):
         number = plan.numbers(table)
-        stays = (number >= 0) & ~_has_status(table, statuses)
+        first = _unseen(number, seen)
+        stays = first & ~_among(table, "status", statuses)
+        goes = (number < 0) | (first & ~stays)
         stored[number[stays]] = True
-        if not stays.all():
-            going = table.filter(~stays)
+        if goes.any():
+            going = table.filter(goes)
             archived += len(going.group_by(CELL).aggregate([]))
-            _write(_new_part(folder / ARCHIVE), going)
-            if stays.any():
-                _write(path, table.filter(stays))
-            else:
-                path.unlink()
+            parts.write(parts.new(folder / ARCHIVE), going)
+        if not stays.any():
+            files.remove(path)
+        elif not stays.all():
+            parts.write(path, table.filter(stays))
+    with suppress(parts.Damaged):  # It is set aside when the archive is next needed.
+        parts.compact(folder / ARCHIVE)
     return stored, archived
 
 
 def restore(folder: Path, plan: Plan, stored: Mask) -> None:
     """Copy back archived cells that are current again, under today's names, and mark them."""
-    names = pd.DataFrame(plan.series)[LABELS]
-    for _, table in _parts(folder / ARCHIVE) if not stored.all() else ():
-        rows = table.filter(~_has_status(table, FAILURES)).cast(SCHEMA).to_pandas()
+    names = pd.DataFrame(plan.series)[LABELS][[not cells.all() for cells in plan.by_series(stored)]]
+    for _, table in parts.every(folder / ARCHIVE, mend=True) if len(names) else ():
+        useful = _among(table, "key", names["key"]) & ~_among(table, "status", FAILURES)
         # Two entries may have had one method. Either one's rows will do.
-        rows = rows.drop(columns=LABELS[:-1]).drop_duplicates(
-            ["key", "r", "seed", "analysis", "variant", "metric"]
-        )
-        renamed = pa.Table.from_pandas(rows.merge(names), SCHEMA, preserve_index=False)
-        number = plan.numbers(coded(renamed))
-        wanted = (number >= 0) & ~stored[number]
-        if wanted.any():
-            _write(_new_part(folder / SCORES), renamed.filter(wanted))
-            stored[number[wanted]] = True
+        rows = table.filter(useful).drop_columns(LABELS[:-1]).to_pandas()
+        rows = rows.drop_duplicates(["key", "r", "seed", "analysis", "variant", "metric"])
+        if len(rows):
+            renamed = coded(pa.Table.from_pandas(rows.merge(names), SCHEMA, preserve_index=False))
+            wanted = _unseen(plan.numbers(renamed), stored)
+            if wanted.any():
+                parts.write(parts.new(folder / SCORES), renamed.filter(wanted))
 
 
-@dataclass
-class _Part:
-    path: Path
-    table: Any = field(default_factory=SCHEMA.empty_table)
-    rows: list[tuple[Any, ...]] = field(default_factory=list)
+def _unseen(number: Ints, seen: Mask) -> Mask:
+    """The rows of current cells that no earlier part had. Their cells are marked as `seen`."""
+    first = (number >= 0) & ~seen[number]
+    seen[number[first]] = True
+    return first
+
+
+def _among(table: Any, column: str, texts: Iterable[str]) -> Mask:
+    wanted = pa.array([*map(str, texts)], pa.string())
+    return np.asarray(pc.is_in(table[column], wanted).to_numpy(), dtype=bool)
 
 
 class Writer:
-    """Streams scores to disk. The newest part is rewritten as it grows, which keeps parts few."""
+    """Streams scores to their folder, from a thread of its own so that no worker waits for it.
+
+    The newest part is rewritten as it grows, and finished ones are merged.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / SCORES
-        self._part = _Part(_new_part(self._folder))
-        self._due = 0.0
+        self._path, self._table = parts.new(self._folder), coded(SCHEMA.empty_table())
+        self._cells: list[tuple[Any, ...]] = []
+        self._files: list[tuple[Path, bytes]] = []
+        self._bytes, self._due = 0, 0.0
+        self._thread = ThreadPoolExecutor(1)
+        self._writing = self._thread.submit(parts.compact, self._folder)
 
     def add(self, labels: dict[str, str], r: float, seed: int, scores: Iterable[Score]) -> None:
-        cell = (*(labels[name] for name in LABELS), r, seed)
-        self._part.rows.extend([cell + score for score in scores])
+        rows = [*itertools.chain.from_iterable(scores)]  # Flat, which spares the collector.
+        self._cells.append((*_labelled(labels), r, seed, rows))
+        self._bytes += _BYTES_A_FIELD * len(rows)
+
+    def attach(self, path: Path, content: bytes) -> None:
+        """A file that is stored before the cells that are added after it."""
+        self._files.append((path, content))
+        self._bytes += len(content)
 
     def flush_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self.flush()
+        if self._bytes > MOST_BYTES or (time.monotonic() >= self._due and self._writing.done()):
+            self._hand_over()
 
     def flush(self) -> None:
-        part = self._part
-        if not part.rows:
-            return
-        columns = dict(zip([*CELL, *Score._fields], zip(*part.rows, strict=True), strict=True))
-        table = pa.concat_tables([part.table, pa.table(columns, SCHEMA)])
-        _write(part.path, table)
-        # One assignment, so that Ctrl-C before or after it neither loses nor doubles a row.
-        full = len(table) >= ROWS_A_PART
-        self._part = _Part(_new_part(self._folder)) if full else _Part(part.path, table)
-        self._due = time.monotonic() + FLUSH_SECONDS
+        self._hand_over()
+        self._writing.result()
+
+    def _hand_over(self) -> None:
+        self._writing.result()  # After a fault, nothing more is written.
+        if self._cells:
+            # Ctrl-C from here on may lose these cells, but cannot double them.
+            waiting, self._cells, self._files, self._bytes = (self._cells, self._files), [], [], 0
+            self._writing = self._thread.submit(self._write, *waiting)
+            self._due = time.monotonic() + FLUSH_SECONDS
+
+    def _write(self, cells: list[tuple[Any, ...]], attached: list[tuple[Path, bytes]]) -> None:
+        for path, content in attached:
+            with files.replacing(path) as file:
+                file.write(content)
+        self._table = pa.concat_tables([self._table, coded(_tabled(cells))])
+        parts.write(self._path, self._table)
+        if len(self._table) >= ROWS_A_PART:
+            self._path, self._table = parts.new(self._folder), self._table.schema.empty_table()
+            parts.compact(self._folder)
 
 
-def _has_status(table: Any, statuses: Collection[str]) -> Mask:
-    wanted = pa.array([str(status) for status in statuses], pa.string())
-    return np.asarray(pc.is_in(table["status"], wanted).to_numpy(), dtype=bool)
+def _tabled(cells: list[tuple[Any, ...]]) -> Any:
+    *coordinates, rows = zip(*cells, strict=True)
+    width, flat = len(Score._fields), [*itertools.chain.from_iterable(rows)]
+    cell = np.repeat(np.arange(len(cells)), [len(fields) // width for fields in rows])
+    columns = {name: _column(name, flat[j::width]) for j, name in enumerate(Score._fields)}
+    for name, values in zip(CELL, coordinates, strict=True):
+        columns[name] = _column(name, values).take(cell)
+    return pa.table(columns).select(SCHEMA.names)
 
 
-def _new_part(folder: Path) -> Path:
-    folder.mkdir(exist_ok=True)
-    return folder / f"part-{uuid.uuid4().hex}.parquet"
-
-
-def _write(path: Path, table: Any) -> None:
-    with replacing(path) as file:
-        pq.write_table(table.cast(SCHEMA).replace_schema_metadata(), file)
-
-
-def _parts(folder: Path) -> Iterator[tuple[Path, Any]]:
-    for path in sorted(folder.glob("part-*.parquet")):
-        try:
-            # One read of the file, which a live run may replace or archive at any moment.
-            file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), read_dictionary=SCHEMA.names)
-            yield path, coded(file.read())
-        except FileNotFoundError:
-            continue
-        except (pa.ArrowException, OSError, ValueError):
-            raise InputError(
-                f"{path} is damaged or unreadable. Move it away and run the spec again, which "
-                "recomputes only its cells."
-            ) from None
+def _column(name: str, values: Sequence[Any]) -> Any:
+    column = pa.array(values, SCHEMA.field(name).type)
+    return column.dictionary_encode() if column.type == pa.string() else column

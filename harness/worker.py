@@ -33,10 +33,12 @@ from ..tasks import (
 )
 from ..tasks.sampling import Tally, seed_globals, timed_fit
 from .recipes import Recipe
+from .replay import Costs, Recorder, Replay
 from .spec import Limits
 
 Fitted = tuple[Generator, float]
 """A generator, and the seconds that its fit took."""
+Job = Callable[[], list[Score]]
 
 
 class Fit(NamedTuple):
@@ -45,6 +47,9 @@ class Fit(NamedTuple):
     r: float
     seed: int
     series: tuple[int, ...]
+    kept: tuple[bytes, ...] = ()
+    """Its draws of an earlier run."""
+    keep: bool = False
 
 
 class Failure(NamedTuple):
@@ -57,6 +62,8 @@ class Result(NamedTuple):
 
     cells: list[list[Score] | Failure]
     seconds: float
+    tables: tuple[tuple[str, bytes], ...] = ()
+    """The draws to keep, by name."""
 
     @classmethod
     def failure(cls, fit: Fit, failure: Failure, seconds: float = 0.0) -> "Result":
@@ -89,6 +96,7 @@ class Worker:
         self._dataset, self._orders, self._context = dataset, orders, Context()
         self._split: Split | None = None
         self._broken: Failure | None = None
+        self._tables: dict[str, bytes] = {}
         try:
             self._tasks: dict[int, BaseTask] = {i: task.make() for i, task in orders.tasks.items()}
             for task in self._tasks.values():
@@ -107,42 +115,49 @@ class Worker:
         self._context = Context(self._context.device, progress)
         limits = self._orders.limits
         started = time.perf_counter()
+        self._tables = {}
         cells = self._cells(fit)
-        result = Result(cells, time.perf_counter() - started)
+        result = Result(cells, time.perf_counter() - started, tuple(self._tables.items()))
         if limits.timeout and result.seconds > limits.timeout and not result.spoils_worker:
             return Result.failure(fit, timed_out(limits), result.seconds)
         return result
 
     def _cells(self, fit: Fit) -> list[list[Score] | Failure]:
-        outcomes: list[list[Score] | BaseException] = []
+        outcomes: dict[int, list[Score] | BaseException] = {}
         try:
             with _memory_limit(self._orders.limits.memory_gb):
                 # Names stay out of the seed, so that all generators meet the same random numbers.
                 seed = stream("cell", self._dataset.patients, fit.r, fit.seed)
-                for compute in self._jobs(fit, self._dataset.drawn(fit.seed), seed):
+                for index, compute in self._jobs(fit, self._dataset.drawn(fit.seed), seed):
                     try:
-                        outcomes.append([*map(_checked, compute())])
+                        outcomes[index] = [*map(_checked, compute())]
                     except (Exception, SystemExit) as error:
-                        outcomes.append(error)
+                        outcomes[index] = error
         except (Exception, SystemExit) as error:
             return [self._failure(error)] * len(fit.series)
-        return [self._failure(o) if isinstance(o, BaseException) else o for o in outcomes]
+        return [self._failure(o) if isinstance(o, BaseException) else o for o in outcomes.values()]
 
-    def _jobs(self, fit: Fit, dataset: Dataset, seed: int) -> Iterator[Callable[[], list[Score]]]:
-        """One for each series. Those that take a fitted generator share it."""
-        shared: tuple[Split, Fitted | None] | None = None
+    def _jobs(self, fit: Fit, dataset: Dataset, seed: int) -> Iterator[tuple[int, Job]]:
+        """One for each series, and another if kept draws did not serve. They share one fit."""
+        split: Split | None = None
+        shared: tuple[Fitted | None] | None = None
         for index in fit.series:
             task = self._tasks[index]
             if isinstance(task, RefittingTask):
-                yield partial(self._refitting, task, dataset, seed)
+                yield index, partial(self._refitting, task, dataset, seed)
                 continue
             assert isinstance(task, Task)
-            if shared is None:
-                split = self._split_for(
-                    dataset, task.withholding(dataset)(dataset, fit.r, fit.seed)
-                )
-                shared = split, self._fitted(split, seed)
-            yield partial(self._scores, task, *shared, seed, index == fit.series[-1])
+            split = split or self._split_for(
+                dataset, task.withholding(dataset)(dataset, fit.r, fit.seed)
+            )
+            if fit.kept:
+                replay = Replay(fit.kept, split, stream(seed, "sample"))
+                yield index, partial(self._replayed, task, split, replay)
+                if not replay.missed:
+                    continue
+            shared = shared or (self._fitted(split, seed),)
+            last = index == fit.series[-1]
+            yield index, partial(self._scores, task, split, *shared, seed, last, fit.keep)
 
     def _split_for(self, dataset: Dataset, withheld: Mask) -> Split:
         last = self._split
@@ -158,14 +173,22 @@ class Worker:
         return timed_fit(recipe.make, self._context, split.frame.copy(), split.schema, seed)
 
     def _scores(
-        self, task: Task, split: Split, fitted: Fitted | None, seed: int, last: bool
+        self, task: Task, split: Split, fitted: Fitted | None, seed: int, last: bool, keep: bool
     ) -> list[Score]:
         fitted = fitted if last else self._copy(fitted, split, seed)
         if fitted is None:
             return [*task.score_real(split)]
-        sampler = Sampler(fitted[0], split.schema, stream(seed, "sample"))
+        generator, seconds = fitted
+        sampler = (Recorder if keep else Sampler)(generator, split.schema, stream(seed, "sample"))
         scores = [*task.score(split, sampler), *self._guarantee(split.schema)]
-        return _with_costs(scores, fitted, sampler.tally)
+        costs = Costs(seconds, sampler.tally.seconds, report_of(generator))
+        if isinstance(sampler, Recorder):
+            self._tables |= sampler.packed(split, costs)
+        return _with_costs(scores, costs, sampler.tally)
+
+    def _replayed(self, task: Task, split: Split, replay: Replay) -> list[Score]:
+        scores = [*task.score(split, replay), *self._guarantee(split.schema)]
+        return _with_costs(scores, replay.costs(), replay.tally)
 
     def _guarantee(self, schema: Schema) -> Iterator[Score]:
         if self._orders.generator.traits.private:
@@ -180,7 +203,8 @@ class Worker:
         if trainer is None or trainer.first is None:
             return scores
         scores += self._guarantee(dataset.schema)
-        return _with_costs(scores, (trainer.first, fmean(trainer.seconds)), trainer.tally)
+        costs = Costs(fmean(trainer.seconds), trainer.tally.seconds, report_of(trainer.first))
+        return _with_costs(scores, costs, trainer.tally)
 
     def _copy(self, fitted: Fitted | None, split: Split, seed: int) -> Fitted | None:
         """Sampling may change a generator, and no task's scores may depend on the other tasks."""
@@ -200,16 +224,18 @@ class Worker:
         return Failure(Status.FAILED, describe_error(error, self._dataset.frame))
 
 
-def _with_costs(scores: list[Score], fitted: Fitted, tally: Tally) -> list[Score]:
-    generator, fit_seconds = fitted
+def _with_costs(scores: list[Score], costs: Costs, tally: Tally) -> list[Score]:
     if tally.values:
         columns = ", ".join(tally.invalid)
         reason = f"values outside the training domain in: {columns}" if columns else ""
         share = sum(tally.invalid.values()) / tally.values
         scores.append(Slot("invalid_share").holding(share, reason))
-    scores += [Score("fit_seconds", fit_seconds), Score("sample_seconds", tally.seconds)]
+    scores += [
+        Score("fit_seconds", costs.fit_seconds),
+        Score("sample_seconds", costs.sample_seconds),
+    ]
     taken = {score.metric for score in scores}
-    for name, value in report_of(generator).items():
+    for name, value in costs.report.items():
         scores.append(Score(f"reported_{name}" if name in taken else str(name), value))
     return scores
 

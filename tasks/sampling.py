@@ -56,7 +56,7 @@ class Sampler:
     """One cell's draws from a generator. Each has its own seed, and comes encoded."""
 
     def __init__(
-        self, generator: Generator, schema: Schema, seed: int, tally: Tally | None = None
+        self, generator: Generator | None, schema: Schema, seed: int, tally: Tally | None = None
     ) -> None:
         self._generator, self._schema, self._seed = generator, schema, seed
         self._draws = 0
@@ -66,17 +66,22 @@ class Sampler:
         """`n` rows in random order, even from a generator that sorts its output."""
         seed = stream(self._seed, self._draws)
         self._draws += 1
-        seed_globals(seed)
-        started = time.perf_counter()
-        sample = self._generator.sample(n, seed)
-        self.tally.seconds += time.perf_counter() - started
-        values = self._encoded(sample, n)
+        values = self._sampled(n, seed)
+        seed_globals(seed)  # A metric must meet the same state when the rows are kept ones.
         self.tally.values += values.size
         for j, column in enumerate(self._schema.modelled):
             if outside := n - int(np.count_nonzero(column.valid(values[:, j]))):
                 self.tally.invalid[column.name] = self.tally.invalid.get(column.name, 0) + outside
         order = np.random.default_rng(stream(seed, "shuffle")).permutation(n)
         return values.T.take(order, axis=1).T
+
+    def _sampled(self, n: int, seed: int) -> Floats:
+        assert self._generator is not None
+        seed_globals(seed)
+        started = time.perf_counter()
+        sample = self._generator.sample(n, seed)
+        self.tally.seconds += time.perf_counter() - started
+        return self._encoded(sample, n)
 
     def _encoded(self, sample: object, n: int) -> Floats:
         if not isinstance(sample, pd.DataFrame):
