@@ -1,13 +1,17 @@
 """URLs of fsspec. One may hold a password or a signature, which is never shown or stored."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator
 
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]*://")
-_USER = re.compile(r"(?<=://)([^/]*:(?!:).*|[^/]*)@")  # A password may hold a slash.
+_PASSWORD = re.compile(r"(?<=://)[^/:]*:(?!:|\d+/).*@")  # It may hold a slash, as keys of AWS do.
+_USER = re.compile(r"(?<=://)[^/?]*@")
 _QUERY = re.compile(r"\?.*")
 
 
@@ -15,8 +19,13 @@ def is_url(text: object) -> bool:
     return isinstance(text, str) and bool(_URL.match(text))
 
 
+def has_secrets(url: str) -> bool:
+    return bool(_PASSWORD.search(url) or _QUERY.search(url))
+
+
 def without_secrets(text: str) -> str:
-    return _QUERY.sub("", _USER.sub("", text)) if is_url(text) else text
+    """A user's name goes too, since it may be a token."""
+    return _QUERY.sub("", _USER.sub("", _PASSWORD.sub("", text))) if is_url(text) else text
 
 
 class Url:
@@ -47,6 +56,18 @@ class Url:
 
         with as_os_errors(quote=str(self) == self._whole):
             yield fsspec.url_to_fs(self._whole)
+
+
+def _located(value: object) -> Path | Url:
+    if isinstance(value, Url):
+        return value
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError("give a path or a URL")
+    return Url(str(value)) if is_url(value) else Path(value)
+
+
+Location = Annotated[Path | Url, PlainValidator(_located), PlainSerializer(lambda place: place)]
+"""A setting that is a path or a URL."""
 
 
 @contextmanager

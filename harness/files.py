@@ -13,7 +13,7 @@ from typing import BinaryIO, cast
 import filelock
 
 from ..data import InputError
-from ..data.urls import is_url, without_secrets
+from ..data.urls import has_secrets, is_url, without_secrets
 from . import remote
 
 SCORES, ARCHIVE, DAMAGED, TABLES = "scores", "archive", "damaged", "tables"
@@ -39,11 +39,13 @@ def results_folder(folder: str | os.PathLike[str]) -> Path:
     if not is_url(text):
         return local_folder(text)
     shown = without_secrets(text)
-    if re.search(r"://[^/]*:(?!:).*@|\?", text):
+    if has_secrets(text):
         raise InputError(
             f"the URL of {shown} holds a password or a query, which others could read in a list "
             "of processes. Put credentials in the environment, or in fsspec's configuration."
         )
+    if "::" in text.partition("[")[0]:
+        raise InputError(f"results cannot go through a cache or an archive. Unchain {shown}.")
     with _explained(f"cannot open {shown}"):
         return cast(Path, remote.folder_at(text))
 
