@@ -12,6 +12,7 @@ from .errors import InputError, suggest
 from .kinds import ColumnSpec
 from .settings import Name, Settings, Several, construct, read_yaml
 from .simulations import SOURCES, Simulation
+from .urls import Location
 
 CARD_FOLDER = Path(__file__).parent / "cards"
 PRIMARY = "primary"
@@ -113,7 +114,7 @@ class Card(Settings):
     credit: str = ""
     notes: str = ""
 
-    path: Path | None = None
+    path: Location | None = None
     data: InstanceOf[pd.DataFrame] | None = Field(default=None, repr=False)
     source: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
@@ -183,7 +184,7 @@ class Card(Settings):
 
     @property
     def label(self) -> str:
-        return self.name or Path(self.path or "").stem
+        return self.name or (self.path or Path()).stem
 
     @property
     def all_analyses(self) -> dict[str, Analysis]:

@@ -17,6 +17,7 @@ from .origins import read_source
 from .plugins import find_plugin
 from .readers import check_size, read_table
 from .redaction import describe_error
+from .urls import Url
 
 _UNNAMED = "unnamed_"
 
@@ -66,6 +67,8 @@ def _read(card: Card, folder: Path) -> pd.DataFrame:
         frame = card.data
     elif card.simulation:
         frame = card.simulation.draw(0)
+    elif isinstance(card.path, Url):
+        frame = read_table(card.path, card.encoding)
     elif card.path is not None:
         frame = read_table(folder / os.path.expanduser(card.path), card.encoding)
     else:

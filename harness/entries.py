@@ -10,6 +10,7 @@ import pandas as pd
 from ..data import InputError, card_names
 from ..data.errors import located
 from ..data.settings import read_yaml, validating
+from ..data.urls import Url, is_url
 from .recipes import Recipe, generator_recipes
 from .spec import GeneratorEntry
 
@@ -33,7 +34,9 @@ def origin_of(table: Table) -> dict[str, Any]:
         return {"data": table}
     if not isinstance(table, str | os.PathLike):
         raise InputError(f"a table is a DataFrame or a path, not a {type(table).__name__}.")
-    return {"path": Path(os.path.expanduser(table)).absolute()}
+    return {
+        "path": Url(str(table)) if is_url(table) else Path(os.path.expanduser(table)).absolute()
+    }
 
 
 def dataset_entry(
