@@ -1,14 +1,19 @@
 """Grids on one real Ray: results, resuming, changed specs and faulty generators."""
 
+import errno
 import json
+import os
+import random
 import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
-from helpers import COX, Resampling, cohort, entry, trial, untimed
+from buckets import local_bucket
+from helpers import COX, ROLES, Resampling, cli, cohort, entry, trial, untimed
 
 import synthgrid
 from synthgrid.generators import Traits
@@ -28,14 +33,21 @@ def _ray():
 
 @pytest.fixture
 def run(tmp_path):
-    def run(out="out", retry_failed=False, **spec):
+    def run(out="out", retry_failed=False, keep_tables=False, **spec):
         spec = {"generators": ["bootstrap"], "datasets": [entry()], "r": [0.3], "seeds": 2, **spec}
-        done = synthgrid.run(spec, tmp_path / out, progress=False, retry_failed=retry_failed)
+        options = {"retry_failed": retry_failed, "keep_tables": keep_tables}
+        done = synthgrid.run(spec, tmp_path / out, progress=False, **options)
         assert not done.scores.duplicated([*CELL, "analysis", "variant", "metric"]).any()
         assert len(pd.read_parquet(tmp_path / out / "scores")) == len(done.scores)
         return done
 
     return run
+
+
+@pytest.fixture
+def bucket():
+    with local_bucket() as found:
+        yield found
 
 
 def faulty(fault, rows=140):
@@ -303,20 +315,109 @@ def test_failed_cells_are_rerun_on_request(run):
     assert run(generators=[faulty("raises")], retry_failed=True).computed == 2
 
 
-def test_a_damaged_part_is_named_and_only_its_cells_are_lost(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "ROWS_A_PART", 1)
+@pytest.mark.parametrize("damage", ["cut short", "one bit"])
+def test_a_damaged_part_is_named_and_only_its_cells_are_lost(run, tmp_path, capfd, damage):
     run(seeds=1)
     before = set((tmp_path / "out/scores").iterdir())
     whole = run()
-    part = (set((tmp_path / "out/scores").iterdir()) - before).pop()
-    lost = len(pd.read_parquet(part)[CELL].drop_duplicates())
-    part.write_bytes(part.read_bytes()[:100])
-    with pytest.raises(synthgrid.InputError, match=f"{part.name} is damaged"):
-        run()
-    part.unlink()
+    (part,) = set((tmp_path / "out/scores").iterdir()) - before
+    content = bytearray(part.read_bytes())
+    values = pq.read_metadata(part).row_group(0).column(store.SCHEMA.names.index("value"))
+    content[values.dictionary_page_offset + 100] ^= 1
+    part.write_bytes(content[:100] if damage == "cut short" else content)
+    with pytest.raises(synthgrid.InputError, match=f"{part.name} is damaged. Run the spec again"):
+        synthgrid.load(tmp_path / "out")
     again = run()
-    assert again.computed == lost
+    assert again.computed == 3
+    assert f"{part.name} is damaged" in capfd.readouterr().err
+    assert (tmp_path / "out/damaged" / part.name).exists()
     pd.testing.assert_frame_equal(untimed(again.scores), untimed(whole.scores))
+
+
+def test_a_full_disk_stops_the_run_and_loses_nothing_stored(run, tmp_path, monkeypatch):
+    def full(table, file, **options):
+        file.write(b"PAR1")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    run(seeds=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(pq, "write_table", full)
+        with pytest.raises(synthgrid.InputError, match=r"No space left.*the same command"):
+            run()
+    assert len([*(tmp_path / "out/scores").iterdir()]) == 1
+    assert run().computed == 3
+
+
+def test_a_run_reads_and_resumes_at_urls(bucket, run, tmp_path):
+    s3, url = bucket
+    s3.pipe_file(f"{url}/trial.csv", trial().to_csv(index=False).encode())
+    trial().to_csv(tmp_path / "trial.csv", index=False)
+    spec = {"generators": ["bootstrap"], "datasets": [{"path": f"{url}/trial.csv", **ROLES}]}
+
+    def remote(**changes):
+        whole = {**spec, "r": [0.3], "seeds": 2, **changes}
+        return synthgrid.run(whole, f"{url}/out", progress=False, keep_tables=True)
+
+    assert [remote(seeds=seeds).computed for seeds in (1, 2, 2)] == [3, 3, 0]
+    assert (remote(seeds=1).archived, remote().computed) == (3, 0)
+    here = run(datasets=[{"path": tmp_path / "trial.csv", **ROLES}])
+    pd.testing.assert_frame_equal(untimed(synthgrid.load(f"{url}/out")), untimed(here.scores))
+    assert len(pd.read_parquet(f"{url[5:]}/out/scores", filesystem=s3)) == len(here.scores)
+    assert "6 of 6" in cli("status", f"{url}/out").stdout
+    assert "bootstrap" in cli("leaderboard", f"{url}/out").stdout
+    first = synthgrid.load(f"{url}/out").query("metric == 'fit_seconds'")["value"].tolist()
+    again = remote(tasks=[{"use": "accrual", "params": {"patience": 60}}]).scores
+    assert again.query("metric == 'fit_seconds'")["value"].tolist() == first
+
+
+def test_kept_tables_give_new_metrics_the_scores_of_a_refit(run, tmp_path):
+    class Drifting(Resampling):
+        """Each draw depends on those before it, and on the global generator."""
+
+        def fit(self, data, schema, seed):
+            super().fit(data, schema, seed)
+            self.drawn = 0
+            with open(log, "a") as file:
+                file.write("fit ")
+
+        def sample(self, n, seed):
+            self.drawn += n
+            return super().sample(n, self.drawn).assign(age=[random.randint(30, 90)] * n)
+
+        def report(self):
+            return {"drawn": self.drawn}
+
+    def chance(real, synthetic):
+        return random.random()
+
+    def grid(out="out", metrics=("validity",), m=3, **options):
+        log_file.write_text("")
+        tasks = [{"use": "quality", "params": {"metrics": metrics}}]
+        tasks.append({"use": "accrual", "params": {"m": m, "patience": 50 + len(metrics)}})
+        limits = {"memory_gb": 0.5}
+        done = run(out, generators=[Drifting], tasks=tasks, limits=limits, **options)
+        assert done.status.failed == 0
+        return done.scores, len(log_file.read_text().split())
+
+    log = str(log_file := tmp_path / "fits")
+    first, fits = grid(keep_tables=True)
+    assert fits == 4
+    assert not any(path.stat().st_mode & 0o077 for path in tmp_path.glob("out/**/*"))
+    more = ("validity", "column_shapes", "new_rows", chance)
+    rescored, fits = grid(metrics=more)
+    assert fits == 0
+    refitted, fits = grid("fresh", metrics=more)
+    assert (fits, (tmp_path / "fresh/tables").exists()) == (4, False)
+    pd.testing.assert_frame_equal(untimed(rescored), untimed(refitted), check_exact=True)
+    times = [s[s["metric"].str.endswith("_seconds")]["value"].tolist() for s in (first, rescored)]
+    assert times[0] == times[1]
+
+    other_draws, fits = grid(metrics=more, m=4)
+    assert fits == 2
+    pd.testing.assert_frame_equal(untimed(other_draws), untimed(grid("fresh", more, m=4)[0]))
+    for path in tmp_path.glob("out/tables/*/*seed0*"):
+        path.write_bytes(path.read_bytes()[:-9])
+    assert grid(metrics=more[:2])[1] == 2
 
 
 def test_a_folder_of_other_files_or_a_later_format_is_left_alone(run, tmp_path):
