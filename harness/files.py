@@ -52,7 +52,7 @@ def results_folder(folder: str | os.PathLike[str]) -> Path:
 
 def names(folder: Path) -> list[str]:
     """Of what is in a folder, which need not exist."""
-    with _explained(f"cannot read {folder}"), suppress(FileNotFoundError):
+    with _explained(f"cannot read {folder}"), suppress(FileNotFoundError, NotADirectoryError):
         return os.listdir(folder) if _is_local(folder) else remote.names(folder)
     return []
 

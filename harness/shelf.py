@@ -22,8 +22,6 @@ class Shelf:
         self._keys = set(files.names(self._folder))
         self._places: dict[int, Path] = {}
         self._names: dict[Path, dict[str, list[str]]] = {}
-        for key in self._keys:
-            files.clear_drafts(self._folder / key)
 
     def stock(self, batch: Batch) -> None:
         """Give its fits what is kept of them, and tell them whether to send back their draws."""
@@ -40,6 +38,7 @@ class Shelf:
     def _kept(self, fit: Fit) -> Iterator[bytes]:
         place = self._place(fit)
         if place not in self._names:
+            files.clear_drafts(place)
             self._names[place] = defaultdict(list)
             for name in files.names(place) if place.name in self._keys else ():
                 self._names[place][name.rpartition("-")[0]].append(name)

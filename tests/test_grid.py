@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import random
+import shutil
 import threading
 import time
 from pathlib import Path
@@ -418,6 +419,14 @@ def test_kept_tables_give_new_metrics_the_scores_of_a_refit(run, tmp_path):
     for path in tmp_path.glob("out/tables/*/*seed0*"):
         path.write_bytes(path.read_bytes()[:-9])
     assert grid(metrics=more[:2])[1] == 2
+
+
+def test_results_of_format_1_resume(run, tmp_path):
+    shutil.copytree(Path(__file__).with_name("results_format_1"), tmp_path / "out")
+    before = synthgrid.load(tmp_path / "out").query("generator != 'broken'")
+    done = run(seeds=3)
+    assert (done.computed, done.archived) == (3, 2)
+    assert len(done.scores.merge(before)) == len(before)
 
 
 def test_a_folder_of_other_files_or_a_later_format_is_left_alone(run, tmp_path):
