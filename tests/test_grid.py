@@ -17,6 +17,7 @@ from buckets import local_bucket
 from helpers import COX, ROLES, Resampling, cli, cohort, entry, trial, untimed
 
 import synthgrid
+from synthgrid.data import Dataset
 from synthgrid.generators import Traits
 from synthgrid.harness import store
 from synthgrid.harness.ray_backend.start import embedded
@@ -366,6 +367,8 @@ def test_a_run_reads_and_resumes_at_urls(bucket, run, tmp_path):
     assert len(pd.read_parquet(f"{url[5:]}/out/scores", filesystem=s3)) == len(here.scores)
     assert "6 of 6" in cli("status", f"{url}/out").stdout
     assert "bootstrap" in cli("leaderboard", f"{url}/out").stdout
+    assert cli("check", f"{url}/out", "--baseline", tmp_path / "out").exit_code == 0
+    assert s3.exists(synthgrid.report(f"{url}/out"))
     first = synthgrid.load(f"{url}/out").query("metric == 'fit_seconds'")["value"].tolist()
     again = remote(tasks=[{"use": "accrual", "params": {"patience": 60}}]).scores
     assert again.query("metric == 'fit_seconds'")["value"].tolist() == first
@@ -421,8 +424,10 @@ def test_kept_tables_give_new_metrics_the_scores_of_a_refit(run, tmp_path):
     assert grid(metrics=more[:2])[1] == 2
 
 
-def test_results_of_format_1_resume(run, tmp_path):
+def test_results_of_format_1_resume(run, tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).with_name("results_format_1"), tmp_path / "out")
+    stored = json.loads((tmp_path / "out/provenance.json").read_text())["datasets"]["trial"]
+    monkeypatch.setattr(Dataset, "fingerprint", lambda self: stored["hash"])  # Its table is gone.
     before = synthgrid.load(tmp_path / "out").query("generator != 'broken'")
     done = run(seeds=3)
     assert (done.computed, done.archived) == (3, 2)
