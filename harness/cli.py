@@ -38,10 +38,10 @@ for first in (run, *reading.COMMANDS):
 
 @app.command()
 def score(
-    real: Annotated[Path, typer.Argument(metavar="REAL", help="The rows that were trained on.")],
-    synthetic: Annotated[Path, typer.Argument(metavar="SYNTHETIC", help="The generator's rows.")],
+    real: Annotated[str, typer.Argument(metavar="REAL", help="The rows that were trained on.")],
+    synthetic: Annotated[str, typer.Argument(metavar="SYNTHETIC", help="The generator's rows.")],
     holdout: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Real rows that the generator never saw.")
+        str | None, typer.Option(metavar="FILE", help="Real rows that the generator never saw.")
     ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Also test predictions of this column.")

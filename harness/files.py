@@ -65,8 +65,8 @@ def read(path: Path) -> bytes:
 
 
 @contextmanager
-def replacing(path: Path, private: bool = True) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete. A private one is its owner's."""
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete, for its owner alone."""
     with _changing(path):
         if not _is_local(path):
             yield (content := io.BytesIO())
@@ -78,8 +78,6 @@ def replacing(path: Path, private: bool = True) -> Iterator[BinaryIO]:
         number, draft = tempfile.mkstemp(_DRAFT, ".", path.parent)
         try:
             with open(number, "wb") as file:
-                if not private:
-                    os.chmod(draft, 0o644)
                 yield file
                 file.flush()
                 os.fsync(number)

@@ -19,9 +19,6 @@ from .manifest import Manifest, read_manifest
 
 Folder = str | os.PathLike[str]
 TEXTS = ["analysis", "variant", "metric", "status", "reason"]
-_ROWS = pa.schema(
-    [("cell", pa.int32()), ("value", pa.float64()), *((name, store.CODED) for name in TEXTS)]
-)
 
 
 def load(folder: Folder) -> pd.DataFrame:
@@ -59,13 +56,30 @@ class Results:
     def _gathered(
         cls, manifest: Manifest, plan: store.Plan, parts: Iterable[tuple[Any, Ints]]
     ) -> Self:
-        kept = (
-            pa.table([cell.astype(np.int32), *(part[name] for name in _ROWS.names[1:])], _ROWS)
-            for part, cell in parts
-        )
-        table = pa.concat_tables([_ROWS.empty_table(), *kept])
-        rows = table.to_pandas(self_destruct=True, split_blocks=True)
+        known: dict[str, dict[str, int]] = {name: {} for name in TEXTS}
+        pieces: dict[str, list[Any]] = {name: [] for name in ("cell", "value", *TEXTS)}
+        for table, cell in parts:
+            pieces["cell"].append(cell.astype(np.int32))
+            pieces["value"].append(table["value"].to_numpy().copy())
+            for name, codes in known.items():
+                for chunk in table[name].chunks:
+                    own = [
+                        codes.setdefault(text, len(codes)) for text in chunk.dictionary.to_pylist()
+                    ]
+                    small = np.array(own, np.min_scalar_type(-len(codes) - 1))
+                    pieces[name].append(small[chunk.indices.to_numpy()])
         pa.default_memory_pool().release_unused()
+        columns: dict[str, Any] = {}
+        for name in list(pieces):  # One at a time, so that only one is held twice.
+            joined = np.concatenate(
+                pieces.pop(name) or [np.zeros(0, float if name == "value" else np.int32)]
+            )
+            columns[name] = (
+                pd.Categorical.from_codes(joined, pd.Index([*known[name]], dtype=object))
+                if name in known
+                else joined
+            )
+        rows = pd.DataFrame(columns, copy=False)
         planned = np.ones((len(plan.lines), len(plan.seeds)), dtype=bool)
         return cls(manifest, plan.lines, plan.seeds.to_numpy(), planned, rows)
 
@@ -105,16 +119,10 @@ class Results:
         shown = (m["name"] for task in self.manifest["tasks"].values() for m in task["headline"])
         return self.among("status", [Status.UNDEFINED]) & self.among("metric", shown)
 
-    @cached_property
-    def _by_metric(self) -> dict[str, Ints]:
-        names, codes = self._coded["metric"]
-        ends = np.bincount(codes, minlength=len(names)).cumsum()
-        order: Any = np.argsort(codes, kind="stable").astype(np.int32)
-        return dict(zip(names, np.split(order, ends[:-1]), strict=False))
-
     def rows_of(self, metric: str, variant: str | None = None) -> Ints:
         """Where it applies. A row with no variant holds for every variant."""
-        at = self._by_metric.get(metric, np.zeros(0, dtype=np.intp))
+        names, codes = self._coded["metric"]
+        at = np.flatnonzero(codes == names.index(metric)) if metric in names else np.zeros(0, int)
         applies = ~self.among("status", [Status.SKIPPED], at)
         return at[
             applies if variant is None else applies & self.among("variant", [variant, ""], at)

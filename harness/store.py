@@ -59,14 +59,23 @@ class Plan:
         """The number of each row's cell, in a coded table; -1 if that is not a current cell."""
         if not len(table):
             return np.zeros(0, dtype=np.intp)
-        # Rows come in runs of one line, and only the first of each run needs looking up.
-        changes = np.zeros(len(table) - 1, dtype=bool)
-        for column in [*(table[name].chunk(0).indices for name in LABELS), table["r"]]:
-            changes |= np.diff(column.to_numpy()) != 0
-        starts = np.append(0, np.flatnonzero(changes) + 1)
-        firsts = table.select(CELL[:-1]).take(starts).to_pandas().itertuples(False, None)
-        lines = [self._numbers.get(first, -1) for first in firsts]
-        line = np.repeat(lines, np.diff(starts, append=len(table)))
+        # Rows come in runs of one line, and each kind of run is looked up once.
+        columns = [
+            *(table[name].chunk(0) for name in LABELS),
+            table["r"].chunk(0).dictionary_encode(),
+        ]
+        codes = np.array([column.indices.to_numpy() for column in columns])
+        starts = np.append(0, np.flatnonzero(np.diff(codes).any(axis=0)) + 1)
+        kind = np.zeros(len(starts), dtype=np.intp)
+        for column, own in zip(columns, codes[:, starts], strict=True):
+            kind = pd.factorize(kind * len(column.dictionary) + own)[0]
+        firsts = starts[np.unique(kind, return_index=True)[1]]
+        found = zip(
+            *(column.take(firsts).dictionary_decode().to_pylist() for column in columns),
+            strict=True,
+        )
+        lines = np.array([self._numbers.get(line, -1) for line in found])
+        line = np.repeat(lines[kind], np.diff(starts, append=len(table)))
         seed = self.seeds.get_indexer(table["seed"].to_numpy())
         return np.where((line >= 0) & (seed >= 0), line * len(self.seeds) + seed, -1)
 

@@ -47,7 +47,7 @@ class Output:
             self._check_free(self.folder)
             for name, table in findings.tables.items():
                 suffix = "parquet" if self.parquet else "csv"
-                with files.replacing(self.folder / f"{name}.{suffix}", private=True) as file:
+                with files.replacing(self.folder / f"{name}.{suffix}") as file:
                     if self.parquet:
                         table.to_parquet(file, index=False)
                     else:
