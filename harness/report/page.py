@@ -70,6 +70,7 @@ def as_html(board: Board) -> str:
         status=status,
         counts={name: results.lines[name].nunique() for name in ("generator", "dataset", "task")},
         seeds=len(results.seeds),
+        uneven=not results.planned.all(),
         verdict=list(_verdict(board.overall)),
         overall=overall,
         tasks=tasks,
