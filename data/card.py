@@ -1,16 +1,20 @@
 """A dataset as a spec describes it. Built-in cards have the same form."""
 
 import functools
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
-from pydantic import Field, InstanceOf, model_validator
+from pydantic import Field, InstanceOf, ValidationInfo, model_validator
 
 from .errors import InputError, suggest
+from .installed import find_installed, installed_names
 from .kinds import ColumnSpec
-from .settings import Name, Settings, Several, construct, read_yaml
+from .plugins import Plugin, find_plugin, is_reference
+from .redaction import describe_error
+from .settings import Name, Settings, Several, check_params, construct, read_yaml
 from .simulations import SOURCES, Simulation
 from .urls import Location
 
@@ -142,21 +146,25 @@ class Card(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_built_in(cls, value: Any) -> Any:
-        """`use` starts from a built-in card, and the entry's other keys replace the card's."""
-        if isinstance(value, str):
+    def _from_use(cls, value: Any, info: ValidationInfo) -> Any:
+        """`use` starts from a built-in card or a plug-in's, and the entry's keys replace its own.
+
+        The context is the folder that a plug-in's file is relative to.
+        """
+        if isinstance(value, str) or callable(value):
             value = {"use": value}
         if not isinstance(value, Mapping) or value.get("use") is None:
             return value
-        name = str(value["use"])
-        if name not in card_names():
-            mend = suggest(name, card_names())
-            if Path(name).suffix:
-                mend = f"For a file, write {{path: {name}, arm: ..., analysis: ...}}."
-            raise InputError(f"unknown dataset '{name}'. {mend}")
-        base = dict(_card_settings(name))
-        if base["source"] in SOURCES:
-            return _simulated(name, base, value)
+        use, name = value["use"], str(value["use"])
+        if name in card_names():
+            base = dict(_card_settings(name))
+            if base["source"] in SOURCES:
+                return _simulated(name, base, value)
+        else:
+            plugin = _plugin(use if callable(use) else name, info.context or Path.cwd())
+            name = plugin.name if is_reference(use) else name
+            base = _plugin_keys(plugin, value.get("params") or {})
+            value = {**value, "use": use if isinstance(use, str) else f"<{name}>"}
         for alternatives in ({"analysis", "analyses"}, {"path", "data", "source"}):
             if alternatives & value.keys():
                 base = {key: base[key] for key in base.keys() - alternatives}
@@ -168,7 +176,8 @@ class Card(Settings):
             raise ValueError("give one of `path` (a file), `data` (a DataFrame) or `use` (a card)")
         if self.name is None and self.path is None:
             raise ValueError("give the dataset a `name`")
-        if (self.params or self.source in SOURCES) and not (self.use and self.simulation):
+        own = self.use and self.use not in card_names() and self.source not in SOURCES
+        if (self.params or self.source in SOURCES) and not (own or (self.use and self.simulation)):
             raise ValueError("`params` is for a simulated study: {use: sim-h0a, params: {...}}")
         for name in self.thresholds.keys() - {*self.confounders}:
             raise ValueError(f"`thresholds` names '{name}', which is not among the `confounders`")
@@ -222,6 +231,50 @@ def _simulated(name: str, base: dict[str, Any], entry: Mapping[str, Any]) -> dic
     changes = ", ".join(f"{key}={value}" for key, value in params.items())
     label = f"{name} ({changes})" if changes else name
     return {"name": label, **base, **entry, "params": {**base["params"], **params}}
+
+
+def _plugin(use: Any, folder: Path) -> Plugin:
+    if callable(use) or names_function(use):
+        return find_plugin(use, folder)
+    if plugin := find_installed("dataset", use):
+        return plugin
+    mend = suggest(use, [*card_names(), *installed_names("dataset")])
+    if Path(use).suffix == ".py":
+        mend = "Name its function too, as in file.py:function."
+    elif Path(use).suffix:
+        mend = f"For a file, write {{path: {use}, arm: ..., analysis: ...}}."
+    raise InputError(f"unknown dataset '{use}'. {mend}")
+
+
+def names_function(text: str) -> bool:
+    """Whether it is `file.py:function` or `module:function`, and no path or URL of a table."""
+    place, _, name = text.rpartition(":")
+    return name.isidentifier() and (place.endswith(".py") or place.replace(".", "_").isidentifier())
+
+
+def _plugin_keys(plugin: Plugin, params: Any) -> dict[str, Any]:
+    """The dataset entry that a plug-in's function returns."""
+    if not isinstance(params, Mapping):
+        raise InputError("`params` holds keys and values, as in {year: 2020}.")
+    check_params(plugin.load(), params)
+    try:
+        made = plugin.load()(**params)
+    except InputError:
+        raise
+    except (ImportError, OSError) as error:
+        raise InputError(f"{plugin.name} raised {describe_error(error)}") from None
+    except (Exception, SystemExit) as error:  # With no table, there is nothing to mask it by.
+        place = traceback.extract_tb(error.__traceback__)[:2][-1]
+        raise InputError(
+            f"{plugin.name} raised {type(error).__name__} ({Path(place.filename).name}, line "
+            f"{place.lineno}). Call it yourself to read the message, which may quote patients."
+        ) from None
+    keys = {"data": made} if isinstance(made, pd.DataFrame) else made
+    if not isinstance(keys, Mapping) or {"use", "params"} & keys.keys():
+        raise InputError(
+            f"{plugin.name} must return a DataFrame, or a dataset entry with `data` or `path`."
+        )
+    return dict(keys)
 
 
 def card_names() -> list[str]:

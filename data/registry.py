@@ -2,11 +2,15 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from .errors import InputError, suggest
+from .installed import find_installed, installed_names
+from .plugins import Plugin, find_plugin, is_reference
 
 T = TypeVar("T")
 
@@ -19,14 +23,19 @@ class Registry(Generic[T]):
     """
 
     def __init__(self, noun: str, package: str) -> None:
-        self._noun = noun
+        self.noun = noun
         self._package = package
         self._items: dict[str, T] = {}
+        self._foreign: set[str] = set()
         self._searched = False
 
     def add(self, name: str, item: T) -> T:
-        if name in self._items:
-            raise ValueError(f"the {self._noun} '{name}' is declared twice")
+        """A plug-in may declare its own name again, since each edit of it is imported anew."""
+        foreign = _importing().partition(".")[0] != __name__.partition(".")[0]
+        if name in (self.built_in() if foreign else self._items):
+            raise ValueError(f"the {self.noun} '{name}' is declared twice")
+        if foreign:
+            self._foreign.add(name)
         self._items[name] = item
         return item
 
@@ -44,7 +53,30 @@ class Registry(Generic[T]):
             self._searched = True
         return dict(sorted(self._items.items()))
 
+    def built_in(self) -> dict[str, T]:
+        return {name: item for name, item in self.all().items() if name not in self._foreign}
+
     def __getitem__(self, name: str) -> T:
         if name not in self._items and name not in self.all():
-            raise InputError(f"unknown {self._noun} '{name}'. {suggest(name, self.all())}")
+            raise self._unknown(name, ())
         return self._items[name]
+
+    def find(self, use: Any, folder: Path, others: Iterable[str] = ()) -> T | Plugin:
+        """What a spec's `use` stands for. `others` are further names to suggest."""
+        if is_reference(use):
+            return find_plugin(use, folder)
+        if use not in self.built_in() and (plugin := find_installed(self.noun, use)):
+            return plugin
+        if use not in self._items:
+            raise self._unknown(use, [*others, *installed_names(self.noun)])
+        return self._items[use]
+
+    def _unknown(self, name: str, others: Iterable[str]) -> InputError:
+        return InputError(f"unknown {self.noun} '{name}'. {suggest(name, [*self.all(), *others])}")
+
+
+def _importing() -> str:
+    """The innermost module whose top level is running."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    modules = (frame for frame in frames if frame.f_code.co_name == "<module>")
+    return next((str(frame.f_globals.get("__name__")) for frame in modules), "")

@@ -3,13 +3,15 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
 from ..data import Schema
+from ..data.plugins import Plugin
 from ..data.registry import Registry
-from ..data.settings import construct
+from ..data.settings import check_params, construct
 
 
 class Generator(Protocol):
@@ -61,6 +63,8 @@ class Traits:
 
 
 GENERATORS: Registry[type[Generator]] = Registry("generator", __package__)
+ADAPTERS: Registry[type[Generator]] = Registry("adapter", __package__)
+"""Named like generators, but apart from them: each needs software that synthgrid does not bring."""
 
 G = TypeVar("G", bound=Generator)
 
@@ -100,6 +104,18 @@ def report_of(generator: Generator) -> dict[str, float]:
     return dict(getattr(generator, "report", dict)())
 
 
+def find_generator(use: Any, folder: Path) -> type[Generator] | Plugin:
+    adapters = ADAPTERS.all()
+    if isinstance(use, str) and use in adapters:
+        return adapters[use]
+    return GENERATORS.find(use, folder, adapters)
+
+
 def create(name: str, /, **params: Any) -> Generator:
-    """A built-in generator, not yet fitted."""
-    return construct(GENERATORS[name], params)
+    """A generator, named as in a spec, and not yet fitted."""
+    maker = find_generator(name, Path.cwd())
+    if not isinstance(maker, Plugin):
+        return construct(maker, params)
+    check_params(maker.load(), params)
+    made: Generator = maker.load()(**params)
+    return made

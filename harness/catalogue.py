@@ -1,59 +1,106 @@
-"""What is available, read from the declarations."""
+"""What is available, read from the declarations and from the installed plug-ins."""
 
 import dataclasses
 import inspect
+import json
 import math
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ..data import Card, card_names
+from ..data.installed import find_installed, survey
 from ..data.origins import is_download
 from ..generators import GENERATORS, WRAPPERS
-from ..metrics import METRICS
+from ..generators.contract import ADAPTERS
+from ..metrics import METRICS, Metric
 from ..tasks import TASKS
+from ..tasks.choice import GROUPS, metrics_of, own_metric
+from .recipes import CONTROLS, check_methods, check_task
+
+Record = dict[str, Any]
 
 
-def catalogue(kind: str) -> list[dict[str, Any]]:
-    """One record, with a `name`, for each generator, wrapper, dataset, metric or task."""
+def catalogue(kind: str) -> list[Record]:
+    """One record, with a `name`, for each generator, adapter, wrapper, dataset, metric or task."""
     if kind == "datasets":
         cards = map(Card.model_validate, card_names())
-        return [
-            {
-                "name": card.name,
-                "summary": card.title,
-                "model": ", ".join(analysis.model for analysis in card.all_analyses.values()),
-                "target": card.target and card.target.column,
-                "download": is_download(card.source or ""),
-                "credit": card.credit,
-                "notes": card.notes,
-            }
-            for card in cards
-        ]
+        return [*map(_card, cards), *survey("dataset", card_names(), _installed_dataset)]
     if kind == "metrics":
-        return [
-            {
-                "name": m.name,
-                "group": m.group,
-                "summary": m.summary,
-                "direction": m.direction,
-                "ideal": m.ideal,
-                "range": [None if math.isinf(end) else end for end in m.range],
-            }
-            for m in METRICS.all().values()
-        ]
-    registry: Any = {"generators": GENERATORS, "wrappers": WRAPPERS, "tasks": TASKS}[kind]
-    return [
-        {
-            "name": name,
-            "summary": (inspect.getdoc(cls) or "").partition("\n")[0],
-            "params": _params(cls),
-        }
-        for name, cls in registry.all().items()
-    ]
+        metrics = METRICS.built_in()
+        installed = survey("metric", {*metrics, *GROUPS}, _installed_metric)
+        return [*map(_metric, metrics.values()), *installed]
+    registries = (GENERATORS, ADAPTERS, WRAPPERS, TASKS)
+    registry: Any = next(each for each in registries if kind == f"{each.noun}s")
+    classes = registry.built_in()
+    records = [_class(name, cls) for name, cls in classes.items()]
+    if registry in (GENERATORS, TASKS):
+        taken = {*classes, *([*CONTROLS, *ADAPTERS.all()] if registry is GENERATORS else ())}
+        records += survey(registry.noun, taken, partial(_installed_class, registry.noun))
+    return records
 
 
-def _params(cls: type) -> dict[str, Any]:
-    defaults = {
-        field.name: field.default_factory() if callable(field.default_factory) else field.default
-        for field in dataclasses.fields(cls)
+def _card(card: Card) -> Record:
+    return {
+        "name": card.name,
+        "summary": card.title,
+        "model": ", ".join(analysis.model for analysis in card.all_analyses.values()),
+        "target": card.target and card.target.column,
+        "download": is_download(card.source or ""),
+        "credit": card.credit,
+        "notes": card.notes,
     }
-    return defaults | dict(getattr(cls, "usual_budget", {}))
+
+
+def _metric(metric: Metric) -> Record:
+    keys = ("name", "group", "summary", "direction", "ideal")
+    ends = [None if math.isinf(end) else end for end in metric.range]
+    return {key: getattr(metric, key) for key in keys} | {"range": ends}
+
+
+def _class(name: str, cls: Any) -> Record:
+    return {"name": name, "summary": _summary(cls), "params": _params(cls)}
+
+
+def _installed_dataset(name: str) -> Record:
+    """Its function is not called, since that may read a whole table."""
+    return _card(Card.model_construct(name=name, title=_summary(_loaded("dataset", name))))
+
+
+def _installed_metric(name: str) -> Record:
+    own = own_metric(name, Path())
+    return _metric(metrics_of((own,))[0]) | {"summary": _summary(own.function.load())}
+
+
+def _installed_class(noun: str, name: str) -> Record:
+    cls = _loaded(noun, name)
+    if noun == TASKS.noun:
+        check_task(cls)
+    else:
+        check_methods(name, cls)
+    return _class(name, cls)
+
+
+def _loaded(noun: str, name: str) -> Any:
+    plugin = find_installed(noun, name)
+    assert plugin
+    return plugin.load()
+
+
+def _summary(code: Any) -> str:
+    return (inspect.getdoc(code) or "").partition("\n")[0]
+
+
+def _params(cls: Any) -> Record:
+    """The defaults, as JSON can hold them. A parameter that has none shows as null."""
+    try:
+        accepted = inspect.signature(cls).parameters.values()
+    except ValueError:  # Compiled code may have no signature.
+        return {}
+    named = (p for p in accepted if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
+    defaults = {p.name: None if p.default is p.empty else p.default for p in named}
+    for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
+        if field.init and callable(field.default_factory):
+            defaults[field.name] = field.default_factory()
+    defaults |= getattr(cls, "usual_budget", {})
+    return dict(json.loads(json.dumps(defaults, default=repr, skipkeys=True)))

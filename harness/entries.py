@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from ..data import InputError, card_names
+from ..data.card import names_function
 from ..data.errors import located
+from ..data.installed import installed_names
 from ..data.settings import read_yaml, validating
 from ..data.urls import Url, is_url
 from .recipes import Recipe, generator_recipes
@@ -42,13 +44,18 @@ def origin_of(table: Table) -> dict[str, Any]:
 def dataset_entry(
     data: Table, card: CardLike, keys: Mapping[str, Any]
 ) -> tuple[dict[str, Any], Path]:
-    """As `card_keys`, with `data` as the table. It may name a built-in one."""
+    """As `card_keys`, with `data` as the table. It may name a built-in one or a plug-in."""
     entry, folder = card_keys(card, keys)
     for key in sorted({"path", "data", "source", "use"}.intersection(entry)):
         raise InputError(f"the table is the first argument. Leave out `{key}`.")
-    built_in = isinstance(data, str) and data in card_names() and not os.path.isfile(data)
-    entry |= {"use": data} if built_in else origin_of(data)
+    entry |= {"use": data} if _names_dataset(data) else origin_of(data)
     return ({"name": "study"} if "data" in entry else {}) | entry, folder
+
+
+def _names_dataset(data: Table) -> bool:
+    if not isinstance(data, str) or os.path.isfile(data):
+        return False
+    return data in card_names() or names_function(data) or data in installed_names("dataset")
 
 
 def one_generator(entry: Any) -> Recipe:

@@ -12,10 +12,10 @@ from typing import Any
 from ..data import InputError
 from ..data.errors import located
 from ..data.fingerprint import fingerprint
-from ..data.plugins import Plugin, find_plugin, is_reference
-from ..data.registry import Registry
+from ..data.plugins import Plugin
 from ..data.settings import check_params, construct
-from ..generators import GENERATORS, WRAPPERS, Traits, traits_of
+from ..generators import WRAPPERS, Traits, traits_of
+from ..generators.contract import find_generator
 from ..generators.wrappers import Wrapper
 from ..generators.wrappers.wrapper import check_wrappable
 from ..metrics import METRICS
@@ -67,7 +67,7 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
         return
     if math.prod(map(len, entry.sweep.values())) > MAX_SWEEP:
         raise InputError(f"the sweep has over {MAX_SWEEP:,} points. Use fewer values.")
-    maker = _maker(entry, GENERATORS, folder)
+    maker = find_generator(entry.target, folder)
     with located("wrap"):
         wrappers = tuple(construct(WRAPPERS[str(w.target)], w.params) for w in entry.wrap)
     stages = [
@@ -78,16 +78,20 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
         suffix = ", ".join(f"{key}={value}" for key, value in point.items())
         name = f"{entry.label} ({suffix})" if suffix else entry.label
         recipe = _recipe(name, entry, maker, entry.params | point, folder)
-        for method in ("fit", "sample"):
-            if inspect.isclass(recipe.cls) and not callable(getattr(recipe.cls, method, None)):
-                raise InputError(
-                    f"{name} has no method `{method}`. A generator has "
-                    "fit(data, schema, seed) and sample(n, seed)."
-                )
+        check_methods(name, recipe.cls)
         if wrappers:
             check_wrappable(recipe.cls)
         key = fingerprint(recipe.key, recipe.traits.version, *stages)
         yield dataclasses.replace(recipe, key=key, wrappers=wrappers)
+
+
+def check_methods(name: str, cls: Any) -> None:
+    for method in ("fit", "sample"):
+        if inspect.isclass(cls) and not callable(getattr(cls, method, None)):
+            raise InputError(
+                f"{name} has no method `{method}`. A generator has "
+                "fit(data, schema, seed) and sample(n, seed)."
+            )
 
 
 def lacks_budget(entry: GeneratorEntry, recipe: Recipe) -> bool:
@@ -97,8 +101,12 @@ def lacks_budget(entry: GeneratorEntry, recipe: Recipe) -> bool:
 
 
 def task_recipe(entry: Entry, folder: Path) -> Recipe:
-    recipe = _recipe(entry.label, entry, _maker(entry, TASKS, folder), entry.params, folder)
-    cls = recipe.cls
+    recipe = _recipe(entry.label, entry, TASKS.find(entry.target, folder), entry.params, folder)
+    check_task(recipe.cls)
+    return dataclasses.replace(recipe, key=fingerprint(recipe.key, recipe.cls.version))
+
+
+def check_task(cls: Any) -> None:
     if not (inspect.isclass(cls) and issubclass(cls, Task | RefittingTask)) or inspect.isabstract(
         cls
     ):
@@ -106,12 +114,6 @@ def task_recipe(entry: Entry, folder: Path) -> Recipe:
     headline = [METRICS[name] for name in getattr(cls, "headline", ())]
     if not headline or not all(metric.direction for metric in headline):
         raise InputError("a task's `headline` names metrics that have an ideal and a worst value.")
-    return dataclasses.replace(recipe, key=fingerprint(recipe.key, cls.version))
-
-
-def _maker(entry: Entry, registry: Registry[Any], folder: Path) -> Any:
-    target = entry.target
-    return find_plugin(target, folder) if is_reference(target) else registry[target]
 
 
 def _recipe(name: str, entry: Entry, maker: Any, params: dict[str, Any], folder: Path) -> Recipe:

@@ -11,6 +11,7 @@ from pydantic import model_validator
 
 from ..data import InputError
 from ..data.errors import Undefined, suggest
+from ..data.installed import find_installed, installed_names
 from ..data.plugins import Plugin, find_plugin, is_reference
 from ..data.redaction import describe_error
 from ..data.settings import Name, Settings, validating
@@ -70,17 +71,19 @@ def choose(entries: Iterable[Any], folder: Path) -> Chosen:
     """Each metric that `entries` name, once, with groups spelt out."""
     computed = sorted((m for m in METRICS.all().values() if m.compute), key=_reading_order)
     built_in = {metric.name: metric for metric in computed}
+    known = [*GROUPS, *built_in]
     chosen: dict[str, str | OwnMetric] = {}
     for entry in entries:
-        if is_reference(entry):
-            own = entry if isinstance(entry, OwnMetric) else _own(entry, folder)
+        if is_reference(entry) or (entry not in known and entry in installed_names("metric")):
+            own = entry if isinstance(entry, OwnMetric) else own_metric(entry, folder)
             if own.name in chosen or own.name in METRICS.all():
                 raise InputError(f"a metric is called '{own.name}' already. Give yours a `name`.")
             chosen[own.name] = own
             continue
         names = [name for name, metric in built_in.items() if entry in (name, metric.group)]
         if not names:
-            raise InputError(f"unknown metric '{entry}'. {suggest(entry, [*GROUPS, *built_in])}")
+            mend = suggest(entry, [*known, *installed_names("metric")])
+            raise InputError(f"unknown metric '{entry}'. {mend}")
         chosen |= {name: name for name in names}
     if not chosen:
         raise InputError("name at least one metric.")
@@ -102,10 +105,17 @@ def metrics_of(chosen: Chosen) -> list[Metric]:
     ]
 
 
-def _own(written: object, folder: Path) -> OwnMetric:
+def own_metric(written: object, folder: Path) -> OwnMetric:
+    """The entry's `ideal` and `worst` replace the function's attributes of those names."""
     with validating():
         entry = _Entry.model_validate(written)
-    plugin = find_plugin(entry.use, folder)
+    installed = None if is_reference(entry.use) else find_installed("metric", entry.use)
+    plugin = installed or find_plugin(entry.use, folder)
+    name = entry.name or (entry.use if installed else plugin.name)
+    if entry.ideal is None:
+        ends = {key: getattr(plugin.load(), key, None) for key in ("ideal", "worst")}
+        with validating():
+            entry = _Entry.model_validate({"use": entry.use, **ends})
     signature = inspect.signature(plugin.load())
     for tables in (2, 3):
         try:
@@ -113,5 +123,5 @@ def _own(written: object, folder: Path) -> OwnMetric:
         except TypeError:
             continue
         holdout = tables == 3 or list(signature.parameters)[2:3] == ["holdout"]
-        return OwnMetric(entry.name or plugin.name, plugin, holdout, entry.ideal, entry.worst)
+        return OwnMetric(name, plugin, holdout, entry.ideal, entry.worst)
     raise InputError(f"{plugin.name} must take (real, synthetic) or (real, synthetic, holdout).")

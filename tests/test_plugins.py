@@ -1,10 +1,22 @@
-"""The user's own code: its key, and which files it runs from."""
+"""The user's own code: its key, which files it runs from, and its entry points."""
 
+import importlib
+import json
 import pickle
+import re
+import sys
 
 import pytest
+from helpers import cli, trial
 
+from synthgrid import InputError
+from synthgrid.data import load_dataset
 from synthgrid.data.plugins import find_plugin
+from synthgrid.generators import GENERATORS, create
+from synthgrid.harness.entries import dataset_entry
+from synthgrid.harness.grid import build_grid
+from synthgrid.harness.spec import Spec, read_spec
+from synthgrid.metrics import METRICS
 
 
 @pytest.mark.parametrize("reference", ["own_method.py:Mine", "own_method:Mine"])
@@ -46,3 +58,170 @@ def test_each_plug_in_runs_its_own_helpers_as_they_were_hashed(tmp_path):
     for file in tmp_path.rglob("*.py"):
         file.unlink()
     assert [pickle.loads(plugin).load()() for plugin in shipped] == [0, 1, 2]
+
+
+PACKAGE = '''
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from synthgrid.generators import Traits, generator
+from synthgrid.metrics import declare
+from synthgrid.tasks import Score, Task
+
+print("a banner")
+declare("share_drawn", "Rows drawn of those asked for.", ideal=1, worst=0)
+
+
+@generator("acme", Traits())
+class Acme:
+    """Resamples."""
+
+    def __init__(self, shift=0, rule=np.mean):
+        self.shift = shift
+
+    def fit(self, data, schema, seed):
+        self.data = data
+
+    def sample(self, n, seed):
+        rows = self.data.sample(n, replace=True, random_state=seed)
+        return rows.assign(age=self.data["age"].mean().round() + self.shift)
+
+
+@dataclass
+class Count(Task):
+    """Counts."""
+
+    headline = ("share_drawn",)
+    rows: int = 7
+
+    def score(self, split, sampler):
+        yield Score("share_drawn", len(sampler.draw(self.rows)) / self.rows)
+
+    def score_real(self, split):
+        yield Score("share_drawn", 1)
+
+
+def gap(real, synthetic):
+    """The gap in mean age."""
+    return abs(real["age"].mean() - synthetic["age"].mean())
+
+
+gap.ideal, gap.worst = 0, 50
+
+
+def ward(patients=60):
+    """One ward."""
+    rng = np.random.default_rng(0)
+    ages = {"age": rng.integers(20, 90, patients), "died": rng.integers(2, size=patients)}
+    return {"data": pd.DataFrame(ages), "target": "died"}
+
+
+def unreadable():
+    return float("Ada " + "Lovelace")
+'''
+POINTS = {
+    "generators": {"acme": "Acme", "bootstrap": "Acme", "no-generator": "Count"},
+    "tasks": {"count": "Count"},
+    "metrics": {"age-gap": "gap"},
+    "datasets": {"acme-ward": "ward"},
+}
+
+
+def install(folder, package, text, points):
+    """As pip would leave it."""
+    (folder / f"{package}.py").write_text(text)
+    record = folder / f"{package}-1.0.dist-info"
+    record.mkdir(exist_ok=True)
+    (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n")
+    groups = (
+        f"[synthgrid.{kind}]\n" + "".join(f"{k} = {package}:{v}\n" for k, v in names.items())
+        for kind, names in points.items()
+    )
+    (record / "entry_points.txt").write_text("\n".join(groups))
+    importlib.invalidate_caches()
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A package with a plug-in of each kind, and another that fails on import."""
+    folder = tmp_path / "site"
+    folder.mkdir()
+    monkeypatch.syspath_prepend(folder)
+    install(folder, "acme_kit", PACKAGE, POINTS)
+    broken = {kind: {"absent": "Thing"} for kind in POINTS}
+    install(folder, "broken_kit", "import no_such_library", broken)
+    yield folder
+    for name in [name for name in sys.modules if name.endswith("acme_kit")]:
+        del sys.modules[name]
+    for registry, name in ((GENERATORS, "acme"), (METRICS, "share_drawn")):
+        registry._items.pop(name, None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("generators", {"name": "acme", "summary": "Resamples."}),
+        ("tasks", {"name": "count", "params": {"rows": 7}}),
+        ("metrics", {"name": "age-gap", "direction": "lower", "summary": "The gap in mean age."}),
+        ("datasets", {"name": "acme-ward", "summary": "One ward."}),
+    ],
+)
+def test_installed_plug_ins_are_listed_and_a_broken_one_is_a_warning(site, kind, expected):
+    with pytest.warns(UserWarning, match="is left out") as warned:
+        records = json.loads(cli("list", kind, "--json").stdout)
+    assert expected.items() <= records[-1].items()
+    assert list(records[-1]) == list(records[0])
+    assert len({record["name"] for record in records}) == len(records)
+    messages = [str(warning.message) for warning in warned]
+    assert re.search("'absent'.*broken_kit.*no_such_library", messages[0])
+    if kind == "generators":
+        assert "a built-in one has that name" in messages[1]
+        assert "no method `fit`" in messages[2]
+
+
+def keys_of(**spec):
+    spec = {"generators": [], "datasets": ["acme-ward"], "tasks": ["quality"], **spec}
+    return {(s.task.name, s.generator.name): s.key for s in build_grid(*read_spec(spec)).series}
+
+
+def test_an_installed_plug_ins_source_is_in_its_keys_and_in_no_others(site):
+    own = {"name": "own", "use": "quality", "params": {"metrics": ["age-gap"]}}
+    spec = {"generators": ["acme", "bootstrap"], "tasks": ["quality", "count", own]}
+    before = keys_of(**spec)
+    assert keys_of(**spec) == before
+    install(site, "acme_kit", f"{PACKAGE}\nedited = True", POINTS)
+    kept = {cell for cell, key in keys_of(**spec).items() if before[cell] == key}
+    assert kept == {("quality", name) for name in ("bootstrap", "real", "independent")}
+
+
+def test_a_name_that_cannot_be_used_is_refused_with_the_cause(site):
+    assert create("acme", shift=2).shift == 2
+    with pytest.raises(InputError, match="Did you mean 'acme'"):
+        create("acmee")
+    with pytest.raises(InputError, match=r"'absent' of broken_kit.*no_such_library"):
+        keys_of(generators=["absent"])
+    install(site, "rival_kit", "", {"generators": {"acme": "Other"}})
+    with pytest.raises(InputError, match="acme_kit and rival_kit each install"):
+        create("acme")
+    with pytest.raises(ValueError, match="declared twice"):
+        METRICS.add("validity", METRICS["validity"])
+
+
+def test_a_dataset_comes_from_a_file_a_module_an_entry_point_or_a_function(site):
+    function = importlib.import_module("acme_kit").ward
+    for use in ("site/acme_kit.py:ward", "acme_kit:ward", "acme-ward", function):
+        entry = {"use": use, "params": {"patients": 45}, "sensitive": ["age"]}
+        spec = Spec.model_validate({"generators": [], "datasets": [entry]}, context=site.parent)
+        loaded = load_dataset(spec.datasets[0])
+        assert (loaded.patients, loaded.schema.roles.target) == (45, "died")
+        assert loaded.schema.roles.sensitive == ("age",)
+        assert loaded.name == ("acme-ward" if use == "acme-ward" else "ward")
+    assert load_dataset(lambda: trial(50)).patients == 50
+    assert dataset_entry("acme-ward", None, {})[0] == {"use": "acme-ward"}
+    with pytest.raises(InputError, match=r"raised ValueError \(acme_kit.py, line") as refused:
+        load_dataset("acme_kit:unreadable")
+    assert "Lovelace" not in str(refused.value)
+    with pytest.raises(InputError, match="must return a DataFrame"):
+        load_dataset(lambda: [1])
