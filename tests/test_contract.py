@@ -12,39 +12,26 @@ from helpers import NEURAL, PRIVATE, awkward, curved, fitted, trial
 from synthgrid import InputError
 from synthgrid.data import Schema, SynthgridError
 from synthgrid.generators import GENERATORS, Context, Span, create, traits_of
+from synthgrid.harness.authoring.verdict import check_generator
 
 every_generator = pytest.mark.parametrize("name", GENERATORS.all())
 every_neural = pytest.mark.parametrize("name", NEURAL)
 
 
 @every_generator
-def test_takes_gaps_dates_constants_and_forty_rows(name):
-    frame = awkward()
-    before = frame.copy()
-    budget = {"epsilon": 1000} if name in PRIVATE else {}  # Or noise would drown the gaps.
-    sample = fitted(name, frame, **budget).sample(500, 0)
-    pd.testing.assert_frame_equal(frame, before)
-    schema = Schema.infer(frame)
-    assert sample.shape == (500, frame.shape[1])
-    assert sample.drop(columns="patient").dtypes.equals(frame.drop(columns="patient").dtypes)
-    for column in schema.modelled:
-        assert column.valid(column.encode(sample[column.name])).all(), column.name
-    assert not set(sample["patient"]) & set(frame["patient"])
-    assert (sample["enrolled"].dropna().dt.hour == 0).all()
+def test_passes_check_generator(name):
+    # With less, noise would drown the gaps. With more, AIM takes many rounds.
+    params = {"epsilon": 30 if name == "aim" else 1000} if name in PRIVATE else {}
+    if name.endswith("-reference"):
+        params |= {"epochs": 1, "batch_size": 40}
+    elif name in NEURAL:
+        params |= {"updates": 2, "batch_size": 20}
+    checks = check_generator(name, **params).checks
     # TVAE takes the likeliest level and the plain GAN its own, and WLSTM-GAN fills the gaps.
-    if name not in ("tvae", "tvae-reference", "gan", "wlstm-gan"):
-        assert sample[["enrolled", "site", "count"]].isna().any().all()
-
-
-@every_generator
-@pytest.mark.parametrize(
-    "columns", [["age"], ["site"], ["constant", "word"], ["flag", "died"], ["age", "months"]]
-)
-def test_takes_narrow_tables(name, columns):
-    generator = fitted(name, awkward()[columns])
-    assert [generator.sample(n, 0).shape for n in (0, 1, 97)] == [
-        (n, len(columns)) for n in (0, 1, 97)
-    ]
+    if name in ("tvae", "tvae-reference", "gan", "wlstm-gan"):
+        for key in ("missing_values", "dates"):
+            assert checks.pop(key).status in ("passed", "warning")
+    assert {key: outcome for key, outcome in checks.items() if outcome != ("passed", "", "")} == {}
 
 
 def global_states():
@@ -54,14 +41,16 @@ def global_states():
 
 
 @every_generator
-def test_the_seeds_alone_decide_the_sample(name):
-    frame = trial(60)
-    before = global_states()
-    first, second = fitted(name, frame), fitted(name, frame)
-    other = second.sample(50, 1)
-    pd.testing.assert_frame_equal(first.sample(50, 0), second.sample(50, 0))
-    assert not first.sample(50, 0).equals(other)
+def test_keeps_dtypes_and_bounds_copies_no_identifier_and_leaves_global_states(name):
+    frame, before = awkward(), global_states()
+    sample = fitted(name, frame).sample(500, 0)
     assert global_states() == before
+    pd.testing.assert_frame_equal(frame, awkward())
+    assert sample.drop(columns="patient").dtypes.equals(frame.drop(columns="patient").dtypes)
+    for column in Schema.infer(frame).modelled:
+        assert column.valid(column.encode(sample[column.name])).all(), column.name
+    assert not set(sample["patient"]) & set(frame["patient"])
+    assert (sample["enrolled"].dropna().dt.hour == 0).all()
 
 
 @pytest.mark.parametrize("name", ["ctgan-reference", "tvae-reference", *NEURAL])

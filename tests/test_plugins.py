@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from helpers import cli, trial
+from outsiders import install
 
 from synthgrid import InputError
 from synthgrid.data import load_dataset
@@ -127,20 +128,6 @@ POINTS = {
     "metrics": {"age-gap": "gap"},
     "datasets": {"acme-ward": "ward"},
 }
-
-
-def install(folder, package, text, points):
-    """As pip would leave it."""
-    (folder / f"{package}.py").write_text(text)
-    record = folder / f"{package}-1.0.dist-info"
-    record.mkdir(exist_ok=True)
-    (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n")
-    groups = (
-        f"[synthgrid.{kind}]\n" + "".join(f"{k} = {package}:{v}\n" for k, v in names.items())
-        for kind, names in points.items()
-    )
-    (record / "entry_points.txt").write_text("\n".join(groups))
-    importlib.invalidate_caches()
 
 
 @pytest.fixture

@@ -1,5 +1,65 @@
 """The commands for those who write a generator."""
 
+import json
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import typer
+
+from ..exits import FAILED, reporting_errors
+from ..options import Params, assigned
+
+if TYPE_CHECKING:
+    from .verdict import Verdict
+
+
+def check_generator(
+    generator: Annotated[
+        str,
+        typer.Argument(
+            metavar="GENERATOR", help="A name, file.py:Class, or a YAML spec for all of its own."
+        ),
+    ],
+    params: Params = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+) -> None:
+    """Check that a generator keeps the contract, on made-up tables."""
+    from ...data import InputError
+    from . import verdict
+
+    with reporting_errors():
+        if not generator.endswith((".yaml", ".yml")):
+            found = [verdict.check_generator(generator, **assigned(params) or {})]
+        elif params:
+            raise InputError("a spec has its own parameters. Leave out --param.")
+        else:
+            found = [*map(verdict.judge, verdict.recipes_in(generator))]
+    if as_json:
+        records = [
+            {"generator": each.generator, "name": name, **outcome._asdict()}
+            for each in found
+            for name, outcome in each.checks.items()
+        ]
+        typer.echo(json.dumps(records, indent=1))
+    else:
+        for each in found:
+            _print(each)
+    if not all(found):
+        raise typer.Exit(FAILED)
+
+
+def _print(found: "Verdict") -> None:
+    from .. import render
+    from .checks import CHECKS
+
+    rows = [
+        [name, outcome.status, outcome.reason or CHECKS[name].run.__doc__ or ""]
+        for name, outcome in found.checks.items()
+    ]
+    render.print_page(render.Page(found.headline, ["check", "result", "detail"], rows))
+    for name, outcome in found.checks.items():
+        if outcome.output:
+            render.print_lines([f"Its output in {name}:", *outcome.output.splitlines()])
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (check_generator,)
