@@ -80,3 +80,27 @@ def test_a_timeout_ends_the_program_and_removes_the_patients_folder(tmp_path):
     train, pid = (tmp_path / "seen").read_text().split()
     assert train.endswith("train.parquet")
     assert eventually(lambda: ended(int(pid)) and not Path(train).parent.exists())
+
+
+def test_the_tutorial_and_its_workflow_gate_a_new_generator(tmp_path, monkeypatch):
+    [code], [spec], shell = (blocks("tutorial.md", kind) for kind in ("python", "yaml", "sh"))
+    assert len("".join([code, spec, *shell]).splitlines()) < 30
+    monkeypatch.chdir(tmp_path)
+    Path("swap.py").write_text(code)
+    Path("spec.yaml").write_text(spec)
+
+    def run(lines):
+        commands = map(shlex.split, lines)
+        return [cli(*arguments) for program, *arguments in commands if program == "synthgrid"]
+
+    checked, ranked, *_ = done = run("".join(shell).splitlines())
+    assert [result.exit_code for result in done] == [0, 0, 0, 0]
+    assert "warning" not in checked.stdout
+    assert "Swap" in ranked.stdout
+    Path("swap.py").write_text(code.replace("share=0.5", "share=0.1"))
+    steps = read_yaml(ROOT / "examples/gate.yml")["jobs"]["gate"]["steps"]
+    done = run(step["run"] for step in steps if "run" in step)
+    assert [result.exit_code for result in done] == [0, 0, 1]
+    assert "new_rows" in done[-1].stdout
+    assert "<failure" in Path("gate.xml").read_text()
+    assert Path("gate.md").read_text()

@@ -9,8 +9,8 @@ from helpers import Resampling, cli, write_spec
 
 from synthgrid import InputError
 from synthgrid.generators import Traits
+from synthgrid.harness.authoring.checking import check_generator, recipes_in
 from synthgrid.harness.authoring.checks import CHECKS
-from synthgrid.harness.authoring.verdict import check_generator, recipes_in
 
 
 def changing(change):

@@ -12,7 +12,7 @@ from helpers import NEURAL, PRIVATE, awkward, curved, fitted, trial
 from synthgrid import InputError
 from synthgrid.data import Schema, SynthgridError
 from synthgrid.generators import GENERATORS, Context, Span, create, traits_of
-from synthgrid.harness.authoring.verdict import check_generator
+from synthgrid.harness.authoring.checking import check_generator
 
 every_generator = pytest.mark.parametrize("name", GENERATORS.all())
 every_neural = pytest.mark.parametrize("name", NEURAL)

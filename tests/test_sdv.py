@@ -10,7 +10,7 @@ from helpers import awkward, fitted, trial
 from synthgrid import InputError
 from synthgrid.data import Schema
 from synthgrid.generators import create
-from synthgrid.harness.authoring.verdict import check_generator
+from synthgrid.harness.authoring.checking import check_generator
 
 NORMAL = {"default_distribution": "norm"}
 SHORT = {"epochs": 1, "batch_size": 40}

@@ -10,7 +10,7 @@ from ..exits import FAILED, reporting_errors
 from ..options import Params, assigned
 
 if TYPE_CHECKING:
-    from .verdict import Verdict
+    from .checking import Checked
 
 
 def check_generator(
@@ -25,15 +25,15 @@ def check_generator(
 ) -> None:
     """Check that a generator keeps the contract, on made-up tables."""
     from ...data import InputError
-    from . import verdict
+    from . import checking
 
     with reporting_errors():
         if not generator.endswith((".yaml", ".yml")):
-            found = [verdict.check_generator(generator, **assigned(params) or {})]
+            found = [checking.check_generator(generator, **assigned(params) or {})]
         elif params:
             raise InputError("a spec has its own parameters. Leave out --param.")
         else:
-            found = [*map(verdict.judge, verdict.recipes_in(generator))]
+            found = [*map(checking.judge, checking.recipes_in(generator))]
     if as_json:
         records = [
             {"generator": each.generator, "name": name, **outcome._asdict()}
@@ -48,7 +48,7 @@ def check_generator(
         raise typer.Exit(FAILED)
 
 
-def _print(found: "Verdict") -> None:
+def _print(found: "Checked") -> None:
     from .. import render
     from .checks import CHECKS
 

@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Checked:
     """The outcome of each check, by name. It is true if none failed."""
 
     generator: str
@@ -52,7 +52,7 @@ class Verdict:
         return "; ".join([self.headline, *(f"{n}: {self.checks[n].reason}" for n in self.failed)])
 
 
-def check_generator(generator: Any, /, **params: Any) -> Verdict:
+def check_generator(generator: Any, /, **params: Any) -> Checked:
     """Check a generator against the contract, on made-up tables and in this process.
 
     `generator` is a name, `file.py:Class`, a class, or a spec's entry. `params` join the entry's.
@@ -91,7 +91,7 @@ def _shortened(recipe: Recipe) -> Recipe:
     return recipe
 
 
-def judge(recipe: Recipe) -> Verdict:
+def judge(recipe: Recipe) -> Checked:
     subject, outcomes = Subject(recipe), dict[str, Outcome]()
     for name, check in CHECKS.items():
         needed = outcomes.get(check.needs or "", Outcome("passed"))
@@ -101,7 +101,7 @@ def judge(recipe: Recipe) -> Verdict:
             outcomes[name] = Outcome("skipped", f"it needs `{check.needs}` to pass")
         else:
             outcomes[name] = _outcome(name, subject)
-    return Verdict(recipe.name, outcomes)
+    return Checked(recipe.name, outcomes)
 
 
 def _outcome(name: str, subject: Subject) -> Outcome:
