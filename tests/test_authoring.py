@@ -1,16 +1,17 @@
 """The docs for authors, run from their own text, and plug-ins and commands on one Ray."""
 
 import re
+import shlex
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import trial
+from helpers import cli, trial
 from outsiders import ended, eventually, install
 
 import synthgrid
-from synthgrid.data.settings import parse_yaml
+from synthgrid.data.settings import parse_yaml, read_yaml
 from synthgrid.harness.ray_backend.start import embedded
 
 ROOT = Path(__file__).parents[1]

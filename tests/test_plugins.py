@@ -11,7 +11,7 @@ from helpers import cli, trial
 from outsiders import install
 
 from synthgrid import InputError
-from synthgrid.data import load_dataset
+from synthgrid.data import load_dataset, sources
 from synthgrid.data.plugins import find_plugin
 from synthgrid.generators import GENERATORS, create
 from synthgrid.harness.entries import dataset_entry
@@ -173,7 +173,10 @@ def keys_of(**spec):
     return {(s.task.name, s.generator.name): s.key for s in build_grid(*read_spec(spec)).series}
 
 
-def test_an_installed_plug_ins_source_is_in_its_keys_and_in_no_others(site):
+@pytest.mark.parametrize("editable", [True, False])
+def test_an_installed_plug_ins_source_is_in_its_keys_and_in_no_others(site, monkeypatch, editable):
+    if not editable:
+        monkeypatch.setattr(sources, "_LIBRARY_FOLDERS", [*sources._LIBRARY_FOLDERS, str(site)])
     own = {"name": "own", "use": "quality", "params": {"metrics": ["age-gap"]}}
     spec = {"generators": ["acme", "bootstrap"], "tasks": ["quality", "count", own]}
     before = keys_of(**spec)

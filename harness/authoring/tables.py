@@ -52,10 +52,9 @@ def with_gaps() -> pd.DataFrame:
 
 
 def with_dates() -> pd.DataFrame:
+    days = pd.date_range("2020-01-01", periods=SMALL, freq="9D")
     return trial(SMALL).assign(
-        diagnosed=pd.date_range("2020-01-01", periods=SMALL, freq="9D").where(
-            np.arange(SMALL) % 3 > 0
-        ),
+        diagnosed=days.where(np.arange(SMALL) % 3 > 0),
         seen=pd.date_range("2021-03-01 08:30", periods=SMALL, freq="7h", tz="Europe/Oslo"),
     )
 
