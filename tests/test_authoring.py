@@ -50,7 +50,7 @@ def test_installed_plug_ins_of_each_kind_and_a_command_run_on_workers(tmp_path, 
     table = trial()[["age", "weight", "died"]].assign(year=[2020, 2021] * 100)
     table.assign(sex=["f"] * 100 + ["m"] * 100).to_csv("admissions.csv", index=False)
     Path("draw.py").write_text(DRAW)
-    spec = parse_yaml(*blocks("plugins.md", "yaml"))
+    spec = parse_yaml(*blocks("plugins.md", "yml"))
     command = [sys.executable, "draw.py", "{train}", "{out}", "{rows}", "{seed}"]
     spec["generators"].append({"use": "command", "params": {"sample_command": command}})
     try:
