@@ -4,6 +4,7 @@ from . import metrics as metrics
 from . import tasks as tasks
 from . import testing as testing
 from .data import InputError as InputError
+from .harness.authoring.checking import check_generator as check_generator
 from .harness.error_rates import error_rates as error_rates
 from .harness.gate import check as check
 from .harness.ranking import leaderboard as leaderboard

@@ -27,6 +27,7 @@ app = typer.Typer(
 class Listing(StrEnum):
     GENERATORS = "generators"
     WRAPPERS = "wrappers"
+    ADAPTERS = "adapters"
     DATASETS = "datasets"
     METRICS = "metrics"
     TASKS = "tasks"
@@ -120,7 +121,7 @@ def list_available(
     kind: Annotated[Listing, typer.Argument(case_sensitive=False)],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
 ) -> None:
-    """List the generators, wrappers, datasets, metrics or tasks."""
+    """List the generators, wrappers, adapters, datasets, metrics or tasks."""
     from . import render
     from .catalogue import catalogue
 
