@@ -7,7 +7,7 @@ import platform
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import psutil
 
@@ -29,6 +29,8 @@ class Manifest(TypedDict):
     limits: dict[str, float | None]
     seeds: list[int]
     series: list[dict[str, Any]]
+    generators: NotRequired[dict[str, str]]
+    """The key of each, where the folder records it."""
     tasks: dict[str, dict[str, Any]]
     datasets: dict[str, dict[str, Any]]
     runs: list[dict[str, Any]]
@@ -37,8 +39,10 @@ class Manifest(TypedDict):
 def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
     """The manifest of `grid`. It keeps the record of the earlier runs in the folder."""
     spec = _plain(grid.spec.model_dump(exclude_unset=True, exclude={"seeds"}))
+    recipes = {series.task.name: series.task for series in grid.series}
     tasks = {
         name: {
+            "key": recipes[name].key,
             "variants": task.variants,
             "headline": [
                 {"name": m.name, "direction": m.direction, "worst": m.worst, "ideal": m.ideal}
@@ -76,6 +80,7 @@ def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
         limits=grid.spec.limits.model_dump(),
         seeds=list(grid.seeds),
         series=[{**series.labels, "r": list(series.r)} for series in grid.series],
+        generators={series.generator.name: series.generator.key for series in grid.series},
         tasks=tasks,
         datasets=datasets,
         runs=[*(earlier["runs"] if earlier else []), run],

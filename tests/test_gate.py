@@ -110,6 +110,37 @@ def test_a_weaker_guarantee_fails(run, now, metrics):
     assert verdict.regressions["metric"].tolist() == metrics
 
 
+def test_a_leak_in_some_seeds_fails_and_so_does_a_gross_one_in_a_single_seed(run):
+    erratic = synthgrid.check(run(membership_auc=0.45 * (np.arange(10) < 2)), run())
+    assert {finding[:2] for finding in failing(erratic)} == {("privacy", "membership_auc")}
+    single = [run(shape=(1, 1, 1), membership_auc=change) for change in (0.3, 0.3, 0)]
+    assert len(synthgrid.check(single[0], single[2]).regressions) == 1
+    assert synthgrid.check(single[0], single[1]).undecided
+
+
+def test_nothing_to_compare_is_no_pass(run):
+    verdict = synthgrid.check(run(), run(detection_auc=np.nan))
+    assert (verdict.undecided, "nothing to compare" in verdict.summary()[0]) == (True, True)
+    assert failing(synthgrid.check(run(), run(exact={"new_rows": 1}))) == {
+        ("missing values", "", "")
+    }
+
+
+def test_error_rates_may_rise_to_their_nominal_level(tmp_path):
+    def study(rate):
+        rejects = (np.arange(4000) % 200 < 200 * rate).astype(float)
+        rejects = np.random.default_rng(0).permutation(rejects).reshape(1, 1, -1)
+        table = scores("a", rejects=rejects, covers=1 - rejects, ci_overlap=rejects * 0)
+        return stored(tmp_path / str(rate), table, nulls=["d0"])
+
+    timid = study(0.01)
+    assert synthgrid.check(study(0.05), timid).passed
+    assert {*synthgrid.check(study(0.1), timid).regressions["metric"]} == {
+        "false_positive_rate",
+        "coverage",
+    }
+
+
 def test_time_is_reported_and_gated_on_request(run):
     new, old = run(fit_seconds=1.5), run()
     done = cli("check", new, "--baseline", old, "--json")

@@ -17,8 +17,11 @@ import synthgrid
 from synthgrid import InputError
 from synthgrid.generators import create
 from synthgrid.harness import outcome
+from synthgrid.harness.grid import build_grid
+from synthgrid.harness.manifest import describe, write_manifest
 from synthgrid.harness.ranking import Board, duels
 from synthgrid.harness.ranking.resampling import Totals
+from synthgrid.harness.spec import read_spec
 
 
 def overlaps(r=(0.2,), **generators):
@@ -155,6 +158,30 @@ def test_inflated_false_positives_are_flagged_and_failures_are_not():
     }
     assert board.index.tolist() == ["real", "fair", "failing", "bold"]
     assert board["false_positive_rate"].tolist() == pytest.approx([0.05, 0.06, 0.52, 0.12])
+
+
+def test_keeping_nothing_or_failing_is_no_way_past_a_flagged_generator():
+    detection = {"real": 0.5, "independent": 0.8, "noise": 0.95, "crash": np.nan}
+    tables = [quality(name, value) for name, value in detection.items()]
+    tables += [quality("leaker", 0.6, 0.6), quality("copier", 0.55, 0.9)]
+    order = ["real", "leaker", "independent", "noise", "copier", "crash"]
+    assert ranked(*tables, view="overall").index.tolist() == order
+
+
+def test_a_control_does_not_part_two_equals():
+    steady, erratic = np.full((1, 1, 12), 0.7), np.resize([0.95, 0.5], (1, 1, 12))
+    board = ranked(*overlaps(real=steady + 0.1, erratic=erratic, steady=steady))
+    assert board["shared_rank"].tolist() == [1, 1, 1]
+
+
+def test_a_generator_whose_leaks_were_not_tested_is_named(tmp_path):
+    shape = (2, 1, 5)
+    tables = overlaps(real=noise(0, shape), a=noise(1, shape), unseen=noise(2, shape))
+    folder = stored(tmp_path, *tables, quality("real", 0.5), quality("a", 0.6))
+    assert (
+        "Leaks were not tested for unseen,"
+        in cli("leaderboard", folder, "--task", "accrual").stdout
+    )
 
 
 def test_the_pareto_front():
@@ -297,6 +324,12 @@ def test_cheats_rank_below_an_honest_generator(tmp_path):
     assert board["failed"].sum() == board.loc["Shirking", "failed"] == 10
     ranks = done.leaderboard.groupby("generator")["overall_rank"].first()
     assert ranks.to_dict() == board["rank"].to_dict()
+
+    other = spec | {"generators": [{"name": "Honest", "use": "bootstrap"}], "datasets": ["veteran"]}
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    write_manifest(elsewhere, describe(build_grid(*read_spec(other)), None))
+    with pytest.raises(InputError, match="'Honest' is another method"):
+        synthgrid.leaderboard(tmp_path, elsewhere)
 
     # The same results serve the gate, whose verdict must name what changed.
     for cheat, sign in {

@@ -1,6 +1,7 @@
 """The HTML pages, as headless Chromium shows them."""
 
 import base64
+import json
 import re
 import shutil
 from pathlib import Path
@@ -141,3 +142,22 @@ def test_score_draws_columns_and_associations_but_no_single_patient(opened, tmp_
     titles = opened(tmp_path / "s.html", 360).locator("h4").all_inner_texts()
     assert [title.partition(" (missing")[0] for title in titles[:-3]] == list(real)
     assert titles[-3:] == ["Real", "Synthetic", "Synthetic less real"]
+
+
+def test_secrets_and_folders_stay_out_of_the_report(tmp_path):
+    table = scores("a", ci_overlap=[[[np.nan]]])
+    folder = stored(
+        tmp_path, table.assign(reason="OSError: no '/home/ann lee/study/w.pt' in mg/dL")
+    )
+    params = {
+        "api_key": "sk-1",
+        "unit": "mmol/L",
+        "file": r"C:\Users\ann\x.bin",
+        "url": "s3://ann/y",
+    }
+    manifest = json.loads((folder / "provenance.json").read_text())
+    manifest["spec"] = {"generators": [{"use": "ann/g.py:G", "params": params}]}
+    (folder / "provenance.json").write_text(json.dumps(manifest))
+    text = all_text(synthgrid.report(folder))
+    assert not re.search(r"\bann\b|sk-1", text)
+    assert all(kept in text for kept in ("w.pt&#39; in mg/dL", "mmol/L", "x.bin", "g.py:G"))

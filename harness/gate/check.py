@@ -6,22 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import Floats, InputError, Mask
-from ...tasks.protocol import FAILURES
-from ..error_rates import RATES, rates
+from ...data import Floats, InputError
+from ..error_rates import rates
 from ..ranking.duels import holm
 from ..ranking.panel import Panel
 from ..ranking.resampling import mean_of, variance_of_mean
 from ..recipes import CONTROLS
 from ..results import Folder, Results
+from .facts import cell_findings, flag_findings, guarantee_findings
 from .pairing import Pairing
 from .tolerances import PRIVACY, Gauge, check_tolerances, gauges
 from .verdict import COLUMNS, FEWEST_SEEDS, TIME, Outcome, Verdict
 
 LEVEL = 0.05
 """The chance that noise alone fails a check, over all its tests."""
-BUDGET_SLACK = 1.05
-"""What a private fit spends varies a little with its noisy count of rows."""
 
 
 def check(
@@ -50,69 +48,39 @@ def check(
     facts, tests = [], []
     for task in pairing.old.manifest["tasks"]:
         panel = Panel.of(pairing.old, task)
-        facts += [*_cells(pairing, panel), *_guarantees(pairing, panel)]
+        facts += [*cell_findings(pairing, panel), *guarantee_findings(pairing, panel)]
         tests += [*_scores(pairing, panel, tolerances or {}), *_times(pairing, panel, time)]
-    findings = pd.DataFrame([*facts, *_judged(tests)], columns=COLUMNS)
+    facts += _judged(tests)
+    # A tolerance of the user's stands, and what a test has caught is not said twice.
+    caught = {_figure(f) for f in facts if f["outcome"] == Outcome.REGRESSION}
+    for finding in flag_findings(pairing, old):
+        if finding["metric"] not in (tolerances or {}) and _figure(finding) not in caught:
+            facts.append(finding)
+    findings = pd.DataFrame(facts, columns=COLUMNS)
     findings["generator"] = findings["generator"].map(pairing.names)
     return Verdict(findings, int(pairing.sound.sum()), against, _notes(pairing, generators))
 
 
-def _cells(pairing: Pairing, panel: Panel) -> Iterator[dict[str, Any]]:
-    def counts(cells: Mask) -> list[int]:
-        return list(panel.spread(cells).sum(axis=(1, 2)))
-
-    for kind, cells in (("new failures", pairing.newly_failed), ("missing cells", pairing.missing)):
-        for name, count, done in zip(
-            panel.generators, counts(cells), counts(pairing.old.done), strict=True
-        ):
-            note = f"{count:,} of the baseline's {done:,} cells"
-            if count and cells is pairing.newly_failed:
-                reason = _first_reason(pairing.new, panel.task, pairing.names[name])
-                note += f". The first reason: {reason}"
-            outcome = Outcome.REGRESSION if count else Outcome.OK
-            yield {
-                "generator": name,
-                "task": panel.task,
-                "kind": kind,
-                "outcome": outcome,
-                "note": note,
-            }
-
-
-def _first_reason(results: Results, task: str, generator: str) -> str:
-    lines = ((results.lines["task"] == task) & (results.lines["generator"] == generator)).to_numpy()
-    at = np.flatnonzero(results.among("status", FAILURES))
-    return str(results.rows["reason"].iloc[at[lines[results.line_of(at)]][0]])
-
-
-def _guarantees(pairing: Pairing, panel: Panel) -> Iterator[dict[str, Any]]:
-    """A weaker guarantee is no matter of noise. One that is gone counts as infinite."""
-    for metric in ("epsilon", "delta", "domain_from_data"):
-        old = np.where(pairing.sound, pairing.old.values(metric), np.nan)
-        new = np.nan_to_num(
-            pairing.moved(pairing.new.values(metric), np.nan), nan=np.inf, posinf=np.inf
-        )
-        both = (panel.spread(np.where(np.isnan(old), np.nan, v), np.nan) for v in (old, new))
-        before, now = (np.fmax.reduce(values, axis=2) for values in both)
-        weaker = now > before * BUDGET_SLACK
-        for g in np.flatnonzero(~np.isnan(before).all(axis=1)):
-            at = weaker[g].argmax() if weaker[g].any() else np.nanargmax(before[g])
-            yield {
-                "generator": panel.generators[g],
-                "task": panel.task,
-                "kind": "privacy",
-                "metric": metric,
-                "baseline": before[g, at],
-                "new": now[g, at],
-                "outcome": Outcome.REGRESSION if weaker[g, at] else Outcome.OK,
-                "note": "the guarantee is weaker" if weaker[g, at] else "",
-            }
+def _figure(finding: dict[str, Any]) -> tuple[Any, ...]:
+    return tuple(map(finding.get, ("generator", "task", "metric")))
 
 
 def _scores(pairing: Pairing, panel: Panel, own: Mapping[str, float]) -> Iterator[dict[str, Any]]:
     for variant in pairing.old.manifest["tasks"][panel.task]["variants"]:
         for gauge in gauges(pairing.old, panel.task, own):
             old, new = _figures(pairing, gauge, variant)
+            gone = panel.spread(pairing.sound & ~np.isnan(old) & np.isnan(new)).sum(axis=(1, 2))
+            for g in np.flatnonzero(gone):
+                note = f"{gone[g]:,} cells, which no longer have {gauge.metric}"
+                yield {
+                    "generator": panel.generators[g],
+                    "task": panel.task,
+                    "variant": variant,
+                    "kind": "missing values",
+                    "note": note,
+                    "outcome": Outcome.REGRESSION,
+                    "tested": False,
+                }
             kind = "privacy" if gauge.metric in PRIVACY else "score"
             for test in _tests(pairing, panel, gauge, old, new):
                 yield test | {"variant": variant, "kind": kind}
@@ -122,7 +90,7 @@ def _figures(pairing: Pairing, gauge: Gauge, variant: str) -> list[Floats]:
     """Of the baseline and the new run. One that is undefined in just one counts as the worst."""
 
     def read(results: Results, lacking: float) -> Floats:
-        if gauge.metric in RATES:
+        if gauge.rate:
             return rates(results, variant).get(gauge.metric, np.full(results.planned.shape, np.nan))
         return results.values(gauge.metric, variant, lacking)
 
@@ -201,7 +169,7 @@ def _judged(tests: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             outcome = Outcome.REGRESSION if test["p_adjusted"] < LEVEL else Outcome.WITHIN_NOISE
         else:
             outcome = Outcome.OK
-        yield test | {"outcome": outcome}
+        yield {"outcome": outcome} | test
 
 
 def _notes(pairing: Pairing, generators: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...data import InputError
 from ...data.errors import suggest
 from ..error_rates import RATES
+from ..ranking.flags import NOMINAL
 from ..ranking.panel import declared, signs
 from ..results import Results
 
@@ -31,6 +32,7 @@ TOLERANCES = {
     **PRIVACY,
     **dict.fromkeys(RATES, 0.02),
 }
+_NOMINAL = {"false_positive_rate": NOMINAL, "coverage": 1 - NOMINAL}
 SHARE_OF_SPAN = 0.02
 """For any other headline metric: of the way from its ideal to its worst."""
 
@@ -42,6 +44,8 @@ class Gauge(NamedTuple):
     tolerance: float
     ideal: float | None = None
     worst: float | None = None
+    rate: bool = False
+    """Whether it is an error rate of the simulated studies, and so no stored metric."""
 
 
 def gauges(results: Results, task: str, own: Mapping[str, float]) -> list[Gauge]:
@@ -50,8 +54,9 @@ def gauges(results: Results, task: str, own: Mapping[str, float]) -> list[Gauge]
     found = []
     for name in dict.fromkeys([*headline, *TOLERANCES, *own]):
         metric, tolerance = declared(results, task, name), own.get(name, TOLERANCES.get(name))
-        if name in RATES:
-            found.append(Gauge(name, -1 if name == RATES[0] else 1, tolerance or 0))
+        if name in RATES and name not in headline:
+            sign = -1 if name == RATES[0] else 1
+            found.append(Gauge(name, sign, tolerance or 0, _NOMINAL.get(name), rate=True))
         elif sign := signs(results, task, name):
             span = 1 if metric.ideal is None else abs(metric.ideal - (metric.worst or 0))
             tolerance = SHARE_OF_SPAN * span if tolerance is None else tolerance

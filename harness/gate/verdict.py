@@ -64,11 +64,12 @@ class Verdict:
             listed = failed[~pooled | (failed["dataset"] == "")][:_MOST_LISTED]
             lines += [f"- {_sentence(row)}" for row in listed.to_dict("records")]
         elif self.undecided:
-            seeds = self.having(Outcome.TOO_FEW_SEEDS)["seeds"].min()
-            lines = [
-                f"UNDECIDED: the scores differ, and {seeds:.0f} paired seeds are too few to tell. "
-                f"Run both with {FEWEST_SEEDS} or more; 10 are better."
-            ]
+            fewest = self.having(Outcome.TOO_FEW_SEEDS).sort_values("seeds").to_dict("records")[0]
+            why = (
+                f"the scores differ, and {fewest['seeds']:.0f} paired seeds are too few to tell. "
+                f"Run both with {FEWEST_SEEDS} or more; 10 are better"
+            )
+            lines = [f"UNDECIDED: {why if fewest['seeds'] else _sentence(fewest)}."]
         else:
             lines = [f"PASSED: no regression in {len(self.findings):,} checks ({basis})."]
         if unclear := len(self.having(Outcome.WITHIN_NOISE)):
@@ -140,7 +141,7 @@ def _tolerance(row: dict[Any, Any]) -> str:
 def _sentence(row: dict[Any, Any]) -> str:
     where = _joined(", ", row, "generator", "task", "variant", "dataset")
     if not row["metric"]:
-        return printable(f"{where}: {row['kind']} in {row['note']}")
+        return printable(f"{where}: {row['kind']}, {row['note']}")
     why = row["note"] or f"tolerance {_tolerance(row)}, {row['seeds']:.0f} seeds"
     what = f"{row['metric']} went from {row['baseline']:.4g} to {row['new']:.4g} ({why})"
     label = row["outcome"] if row["outcome"] != Outcome.REGRESSION else f"{row['kind']} regression"

@@ -29,6 +29,9 @@ REPLICATION = "replication_gain"
 VIEWS = ("tasks", "overall", "pairs", "flags", "error_rates")
 _PAIR = ["task", "variant", "generator", "opponent", "score_difference", "win_rate"]
 
+_TAKEN = {*_PAIR[:3], *RANKS, *STANDING, *COUNTS, GAIN, REPLICATION}
+_TAKEN |= {"control", "flags", "pareto", "overall_rank"}
+
 Names = str | Iterable[str]
 
 
@@ -52,6 +55,11 @@ def leaderboard(
     filters = {"task": task, "dataset": dataset, "generator": generator, "metric": metric, "r": r}
     table: pd.DataFrame = getattr(Board.read([folder, *others], **filters), view)
     return table
+
+
+def column_of(metric: str) -> str:
+    """A user's metric may have the name of one of ours."""
+    return f"own_{metric}" if metric in _TAKEN else metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +154,7 @@ class Board:
         for (task, variant), event in self.events.items():
             columns: dict[str, Any] = {}
             for metric in event.metrics:
-                columns |= estimate(metric, [event.totals(metric)])
+                columns |= estimate(column_of(metric), [event.totals(metric)])
             columns |= estimate(GAIN, [event.gain()])
             table = self._table([event], self.contests.get((task, variant)), columns)
             table.insert(0, "variant", variant)
@@ -160,7 +168,7 @@ class Board:
         columns: dict[str, Any] = {}
         for metric in self.metrics or HEADLINE:
             parts = [part for event in events if (part := event.totals(metric)).counts.any()]
-            columns |= estimate(metric, parts) if parts else {}
+            columns |= estimate(column_of(metric), parts) if parts else {}
         replications = [event.gain() for event in events if event.metrics[0] == "ci_overlap"]
         columns |= estimate(REPLICATION, replications) if replications else {}
         table = self._table(events, self.final, columns)

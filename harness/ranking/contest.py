@@ -11,7 +11,7 @@ import pandas as pd
 from ...data import Floats, Ints
 from ..error_rates import MC_ERROR, rates
 from ..recipes import CONTROLS
-from .duels import duels, shared_ranks
+from .duels import clear_wins, duels, shared_ranks
 from .flags import GRADES
 from .panel import Panel, declared, signs
 from .resampling import Totals, estimate, mean_of
@@ -123,16 +123,26 @@ class Contest:
         grades = self._grades(merit)
         failures = np.sum([np.isinf(event.merit).sum(axis=(1, 2)) for event in events], axis=0)
         order = pd.Series([*zip(grades, -merit, strict=True)]).rank(method="min").to_numpy()
-        ranks = {"rank": order, "shared_rank": shared_ranks(merit, grades, failures, self._duels)}
-        return pd.DataFrame(ranks | columns, index=self.generators)
+        beats = clear_wins(merit, failures, self._duels)
+        shared = shared_ranks(merit, grades, beats, np.isin(self.generators, CONTROLS))
+        return pd.DataFrame(
+            {"rank": order, "shared_rank": shared, **columns}, index=self.generators
+        )
 
     def _grades(self, win_rate: Floats) -> Ints:
         raised = ((self.flags or {}).get(name, ()) for name in self.generators)
         grades = np.array([max(map(GRADES.__getitem__, flags), default=0) for flags in raised])
-        # Shuffled columns pass every test by keeping nothing, and must not climb by that.
-        for g in np.flatnonzero(np.array(self.generators) == INDEPENDENT):
-            grades[g] = max(grades[g], (win_rate[grades == 1] > win_rate[g]).any())
-        return grades
+        # Shuffled columns, and all that is no better, pass every test by keeping nothing.
+        floor = win_rate[np.array(self.generators) == INDEPENDENT].max(initial=-np.inf)
+        grades[
+            (grades == 0)
+            & (win_rate <= floor)
+            & (win_rate < win_rate[grades == 1].max(initial=-np.inf))
+        ] = 1
+        scored = np.any(
+            [np.isfinite(event.merit).any(axis=(1, 2)) for event in self.events], axis=0
+        )
+        return np.where(scored, grades, max(GRADES.values()) + 1)
 
     @property
     def pairs(self) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from ...data import Floats, Ints
+from ...data import Floats, Ints, Mask
 from .resampling import Totals, mean_of, variance_of_mean
 
 LEVEL = 0.05
@@ -59,23 +59,26 @@ def holm(p: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def shared_ranks(merit: Floats, grades: Ints, failures: Ints, pairs: pd.DataFrame) -> Ints:
-    """Down the order, generators share a rank until they have clearly beaten all the rest.
-
-    Failures are no noise, so being ahead with fewer of them is a clear win too. So is
-    a lower grade of flag.
-    """
-    beats = (merit[:, None] > merit) & (
-        (failures[:, None] < failures) | (len(merit) > MOST_COMPARED)
-    )
+def clear_wins(merit: Floats, failures: Ints, pairs: pd.DataFrame) -> Mask:
+    """Winners by losers. Failures are no noise, so being ahead with fewer is a clear win too."""
+    untested = len(merit) > MOST_COMPARED
+    beats = (merit[:, None] > merit) & ((failures[:, None] < failures) | untested)
     clear = pairs[pairs["p_adjusted"] < LEVEL]
     beats[clear["first"], clear["second"]] |= clear["win_rate"] > 0.5
     beats[clear["second"], clear["first"]] |= clear["win_rate"] < 0.5
+    return np.asarray(beats)
+
+
+def shared_ranks(merit: Floats, grades: Ints, beats: Mask, controls: Mask) -> Ints:
+    """Down the order, generators share a rank until they have clearly beaten all the rest.
+
+    A control's wins count only while it has its rank to itself, or it would part two equals.
+    """
     order, ranks = np.lexsort((-merit, grades)), np.zeros(len(merit), dtype=np.intp)
-    rank, beaten = 1, np.zeros(len(merit), dtype=bool)
+    rank, beaten = 1, dict[bool, Mask]()
     for place, g in enumerate(order, start=1):
-        ranks[g] = rank
-        beaten |= beats[g] | (grades > grades[g])
-        if beaten[order[place:]].all():
-            rank, beaten[:] = place + 1, False
+        ranks[g], kind = rank, bool(controls[g])
+        beaten[kind] = beaten.get(kind, False) | beats[g]
+        if (beaten[min(beaten)] | (grades > grades[g]))[order[place:]].all():
+            rank, beaten = place + 1, {}
     return ranks

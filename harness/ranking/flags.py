@@ -21,7 +21,7 @@ MARGINS = {"membership_auc": 0.05, "new_rows": 0.05, "false_positive_rate": 0.02
 """With enough seeds any excess is beyond noise. One under its margin raises no flag."""
 COPYING = {"membership_auc": 0.2, "new_rows": 0.2}
 """The excess from which a leak is called copying."""
-_COLUMNS = ["generator", "flag", "task", "dataset", "r", "metric", "value", "expected", "p"]
+_COLUMNS = ["generator", "flag", "task", "dataset", "r", "metric", "value", "expected", "se", "p"]
 
 
 def evidence(results: Results) -> pd.DataFrame:
@@ -61,7 +61,7 @@ def _found(panel: Panel, metric: str, variant: str = "") -> tuple[Floats, Floats
 def _table(panel: Panel, flag: str, metric: str, *columns: ArrayLike) -> pd.DataFrame:
     table = pd.DataFrame({"generator": panel.generators}).merge(panel.settings, how="cross")
     flat = (np.broadcast_to(column, panel.line.shape).ravel() for column in columns)
-    found = dict(zip(_COLUMNS[-3:], flat, strict=True))
+    found = dict(zip(_COLUMNS[-4:], flat, strict=True))
     return table.assign(flag=flag, task=panel.task, metric=metric, **found)[_COLUMNS]
 
 
@@ -73,13 +73,13 @@ def _leaks(panel: Panel) -> Iterator[pd.DataFrame]:
     patients = np.array([datasets[name]["patients"] for name in panel.settings["dataset"]])
     sizes = 1 / np.maximum(patients * r * (1 - r), 1)  # 1 / training + 1 / holdout
     area, seeds = _found(panel, "membership_auc")
-    p = ndtr((0.5 - area) / np.sqrt(sizes / 12 / seeds))
-    yield _table(panel, LEAKS, "membership_auc", area, 0.5, p)
+    se = np.sqrt(sizes / 12 / seeds)
+    yield _table(panel, LEAKS, "membership_auc", area, 0.5, se, ndtr((0.5 - area) / se))
     new, seeds = _found(panel, "new_rows")
     fresh = new[panel.generators.index(REAL)]
     pooled = np.clip((1 - r) * new + r * fresh, 1e-9, 1 - 1e-9)
-    p = ndtr((new - fresh) / np.sqrt(pooled * (1 - pooled) * sizes / seeds))
-    yield _table(panel, LEAKS, "new_rows", np.where(np.isnan(fresh), np.nan, new), fresh, p)
+    se, new = np.sqrt(pooled * (1 - pooled) * sizes / seeds), np.where(np.isnan(fresh), np.nan, new)
+    yield _table(panel, LEAKS, "new_rows", new, fresh, se, ndtr((new - fresh) / se))
 
 
 def _false_positives(panel: Panel, variant: str) -> Iterator[pd.DataFrame]:
@@ -91,5 +91,6 @@ def _false_positives(panel: Panel, variant: str) -> Iterator[pd.DataFrame]:
         rate, studies = _found(panel, "rejects", variant)
         rate = np.where(null, rate, np.nan)
         expected = np.fmax(rate[panel.generators.index(REAL)], NOMINAL)
+        se = np.sqrt(rate * (1 - rate) / studies)
         p = bdtrc(np.round(rate * studies) - 1, studies.astype(int), expected)
-        yield _table(panel, INFLATES, "false_positive_rate", rate, expected, p)
+        yield _table(panel, INFLATES, "false_positive_rate", rate, expected, se, p)

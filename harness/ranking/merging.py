@@ -50,7 +50,9 @@ def _changed(one: Results, other: Results) -> pd.DataFrame:
 
 def _merged(one: Results, other: Results) -> Results:
     check_same_studies(one, other)
-    for name in _changed(one, other)["generator"]:
+    keys, others = (results.manifest.get("generators", {}) for results in (one, other))
+    renamed = [name for name, key in keys.items() if others.get(name, key) != key]
+    for name in [*renamed, *_changed(one, other)["generator"]]:
         raise InputError(
             f"'{name}' is another method in each. Give it a new `name` in one spec and run that "
             "again, which computes nothing."
@@ -77,13 +79,18 @@ def _merged_manifest(one: Manifest, other: Manifest) -> Manifest:
 
     merged = copy.deepcopy(one)
     for name, task in other["tasks"].items():
-        if outline(merged["tasks"].setdefault(name, task)) != outline(task):
+        first = merged["tasks"].setdefault(name, task)
+        if (
+            outline(first) != outline(task)
+            or len({t["key"] for t in (first, task) if "key" in t}) > 1
+        ):
             raise InputError(f"the task '{name}' has other parameters. Give each its own `name`.")
     for name, dataset in other["datasets"].items():
         if merged["datasets"].setdefault(name, dataset)["hash"] != dataset["hash"]:
             raise InputError(f"'{name}' is another dataset in each. Give each its own `name`.")
     for key in ("generators", "tasks"):
         merged["spec"][key] = [*one["spec"].get(key, ()), *other["spec"].get(key, ())]
+    merged["generators"] = other.get("generators", {}) | one.get("generators", {})
     merged["runs"] += other["runs"]
     return merged
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from ..error_rates import MC_ERROR, MEASURES, RATES
 from ..render import Page, interval_text, number_text
-from .board import HEADLINE, OVERALL, REPLICATION, Board
+from .board import HEADLINE, OVERALL, REPLICATION, Board, column_of
 from .contest import GAIN, STANDING
-from .flags import COPIES, INFLATES, LEAKS
+from .flags import INFLATES
 
 Row = dict[Any, Any]
 
@@ -22,8 +22,8 @@ _BRACKET_NOTE = "Two numbers in brackets are a 95% interval."
 _ERROR_NOTE = "One number in brackets is the Monte Carlo error."
 _CONTROL_NOTE = "A score that shuffled columns (independent) match is weak evidence."
 _UNTESTED = {
-    LEAKS: "Leaks were not tested, so a copier can win: add the quality task.",
-    INFLATES: "False positives were not tested: add a simulated study with no effect.",
+    False: "Leaks were not tested{}, so a copier can win: add the quality task.",
+    True: "False positives were not tested{}: add a simulated study with no effect.",
 }
 _STYLES = {"fit_seconds": ".3g", "sample_seconds": ".3g"}
 _STYLES |= {"mean_rank": ".1f", "win_rate": ".2f", GAIN: "+.3f", REPLICATION: "+.3f"}
@@ -39,11 +39,14 @@ def board_pages(board: Board) -> Iterator[Page]:
 
 def overall_columns(board: Board) -> list[str]:
     usual = [*HEADLINE[:2], REPLICATION, *RATES, *HEADLINE[2:]]
-    return _present(board.overall, [*STANDING, *(board.metrics or usual)])
+    return _present(
+        board.overall, [*STANDING, *(map(column_of, board.metrics) if board.metrics else usual)]
+    )
 
 
 def task_columns(board: Board, rows: pd.DataFrame) -> list[str]:
-    first, *others = board.events[rows["task"].iloc[0], rows["variant"].iloc[0]].metrics
+    event = board.events[rows["task"].iloc[0], rows["variant"].iloc[0]]
+    first, *others = map(column_of, event.metrics)
     gain = [GAIN] * (first == "ci_overlap")
     return _present(rows, [first, *gain, *STANDING[1:], *others, *RATES])
 
@@ -54,14 +57,22 @@ def _present(rows: pd.DataFrame, names: list[str]) -> list[str]:
 
 
 def overall_notes(board: Board) -> list[str]:
-    rows, tested = board.overall, set(board.flags["flag"])
+    rows, tests = board.overall, board.flags
     notes = ["Each task counts alike, in its default variant."]
-    notes += ["Flagged generators rank below the others, and those that copy rank last."] * bool(
-        rows["flags"].any()
-    )
-    notes += [_UNTESTED[LEAKS]] * tested.isdisjoint({LEAKS, COPIES})
-    notes += [_UNTESTED[INFLATES]] * (INFLATES not in tested and REPLICATION in rows)
+    if rows["flags"].any():
+        notes.append("Flagged generators rank below the others, and those that copy rank last.")
+    own = rows.loc[~rows["control"] & rows["rank"].notna(), "generator"]
+    for rates, note in _UNTESTED.items():
+        untested = own[~own.isin(tests.loc[(tests["flag"] == INFLATES) == rates, "generator"])]
+        if len(untested) and (REPLICATION in rows or not rates):
+            notes.append(note.format(f" for {listed(untested)}" * (len(untested) < len(own))))
     return notes + _notes(rows)
+
+
+def listed(names: "pd.Series[str]") -> str:
+    more = [f"{len(names) - 5:,} more"] if len(names) > 6 else list(names[5:])
+    *first, last = [*names[:5], *more]
+    return " and ".join(filter(None, [", ".join(first), last]))
 
 
 def task_notes(rows: pd.DataFrame) -> list[str]:

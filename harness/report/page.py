@@ -9,10 +9,11 @@ import pandas as pd
 from .. import files, html, render
 from ..ranking import Board, pages
 from ..ranking.flags import GRADES
+from ..recipes import CONTROLS
 from ..results import Folder
 from ..status import summarise
 from .figures import Figures
-from .provenance import provenance_pages
+from .provenance import provenance_pages, without_paths
 from .words import label, meaning
 
 FILE_NAME = "report.html"
@@ -62,7 +63,7 @@ def as_html(board: Board) -> str:
     tables = {
         "flags": pages.flag_pages(board),
         "trials": pages.trial_pages(board.trials),
-        "problems": render.problem_pages(status),
+        "problems": map(without_paths, render.problem_pages(status)),
         "provenance": provenance_pages(results.manifest),
     }
     return html.render(
@@ -122,18 +123,15 @@ def _first_rows(page: render.Page) -> render.Page:
 
 
 def _verdict(overall: pd.DataFrame) -> Iterator[str]:
-    def listed(names: "pd.Series[str]") -> str:
-        more = [f"{len(names) - 5:,} more"] if len(names) > 6 else list(names[5:])
-        *first, last = [*names[:5], *more]
-        return " and ".join(filter(None, [", ".join(first), last]))
-
     own = overall[~overall["control"]].dropna(subset="rank")
     clean = own[(own["flags"] == "") & (own["failed"] < own["cells"])]
     if len(own) > 1 and len(clean):
         best = clean["generator"][clean["shared_rank"] == clean["shared_rank"].min()]
         among = "Of the generators with no flag" if own["flags"].any() else "Of the generators"
         verb = "ranks first" if len(best) == 1 else "share the first rank"
-        yield f"{among}, {listed(best)} {verb}."
+        yield f"{among}, {pages.listed(best)} {verb}."
+        if (overall.loc[overall["generator"] == CONTROLS[1], "rank"] <= clean["rank"].min()).any():
+            yield "Shuffled columns do no worse."
     for flag in GRADES:
         if len(names := own["generator"][own["flags"].str.contains(flag)]):
-            yield f"The flag \u201c{flag}\u201d is on {listed(names)}."
+            yield f"The flag \u201c{flag}\u201d is on {pages.listed(names)}."

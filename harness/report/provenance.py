@@ -1,12 +1,17 @@
-"""Where the results came from, less paths and filters, which may name people or patients."""
+"""Where the results came from, less paths, secrets and the datasets' filters."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
 from typing import Any
 
 from ..manifest import Manifest
 from ..render import Page
+
+_SECRET = re.compile("key|token|secret|passw|credential|auth|command", re.IGNORECASE)
+_FOLDERS = re.compile(r"""(?<![\w/\\])(\w+:|~|\.+)?[/\\]([^'",;]*[/\\])?(?=\S)""")
+"""All but the last part of a path or a URL. A unit such as mg/dL is neither."""
 
 
 def provenance_pages(manifest: Manifest) -> Iterator[Page]:
@@ -46,10 +51,18 @@ def _entry(entry: dict[str, Any]) -> list[str]:
     return [entry.get("name") or method, method, shown or "defaults"]
 
 
-def _plain(value: Any) -> Any:
-    """With each path cut to its last part."""
+def _plain(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {key: item if key == "name" else _plain(item) for key, item in value.items()}
+        return {name: _plain(item, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [*map(_plain, value)]
-    return PureWindowsPath(value).name if isinstance(value, str) else value
+        return [_plain(item, key) for item in value]
+    if not isinstance(value, str) or key == "name":
+        return value
+    if key == "use":
+        return PureWindowsPath(value).name
+    return "hidden" if _SECRET.search(key) else _FOLDERS.sub("", value)
+
+
+def without_paths(page: Page) -> Page:
+    """Of the last column."""
+    return page._replace(rows=[[*row[:-1], _FOLDERS.sub("", row[-1])] for row in page.rows])
