@@ -1,13 +1,14 @@
 """A dataset as a spec describes it. Built-in cards have the same form."""
 
 import functools
+import re
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
-from pydantic import Field, InstanceOf, ValidationInfo, model_validator
+from pydantic import Field, InstanceOf, ValidationInfo, field_validator, model_validator
 
 from .errors import InputError, suggest
 from .installed import find_installed, installed_names
@@ -16,7 +17,7 @@ from .plugins import Plugin, find_plugin, is_reference
 from .redaction import describe_error
 from .settings import Name, Settings, Several, check_params, construct, read_yaml
 from .simulations import SOURCES, Simulation
-from .urls import Location
+from .urls import Location, without_secrets
 
 CARD_FOLDER = Path(__file__).parent / "cards"
 PRIMARY = "primary"
@@ -122,6 +123,8 @@ class Card(Settings):
     data: InstanceOf[pd.DataFrame] | None = Field(default=None, repr=False)
     source: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+    sheet: str | None = None
+    catalog: Location | None = None
     encoding: str = "utf-8-sig"
     decimal: Literal[".", ","] | None = None
     missing: Several[str] | None = None
@@ -169,6 +172,16 @@ class Card(Settings):
             if alternatives & value.keys():
                 base = {key: base[key] for key in base.keys() - alternatives}
         return {"name": name, **base, **value}
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _listed(cls, words: object) -> object:
+        """A word that matches no value is no error, so a mistyped list would go unseen."""
+        if re.search("[\u201c\u201d\u2018]", str(words)):
+            raise ValueError("write straight quotes in place of curly ones")
+        if isinstance(words, str) and ", " in words:
+            raise ValueError("write several words as a list, as in [-99, NA]")
+        return words
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -218,6 +231,14 @@ class Card(Settings):
         """The columns that identify and order patients, which are never modelled."""
         return list(dict.fromkeys(filter(None, [*self.id, self.order])))
 
+    def levels_of(self, name: str) -> list[Any]:
+        """The values of a column that the card names."""
+        variables = (v for a in self.all_analyses.values() for v in (a.event, a.outcome))
+        named = [v.value for v in (*variables, self.target) if v and v.column == name]
+        named += [(*arm.treated, *arm.control) for arm in self.arms if arm.column == name]
+        named += [self.where.get(name, ()), self.columns.get(name, ColumnSpec()).levels or ()]
+        return [value for values in named for value in values]
+
 
 def _simulated(name: str, base: dict[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:
     """With other rows, roles or analyses, the study's known effect would no longer be true."""
@@ -238,6 +259,7 @@ def _plugin(use: Any, folder: Path) -> Plugin:
         return find_plugin(use, folder)
     if plugin := find_installed("dataset", use):
         return plugin
+    use = without_secrets(use)
     mend = suggest(use, [*card_names(), *installed_names("dataset")])
     if Path(use).suffix == ".py":
         mend = "Name its function too, as in file.py:function."

@@ -2,20 +2,26 @@
 
 import re
 from collections.abc import Collection, Mapping
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .dates import DATE, parse_dates
-from .errors import InputError
+from .errors import InputError, noting
 from .kinds import FALSE_WORDS, TRUE_WORDS, ColumnSpec, Kind
 from .texts import TextColumn, Texts, as_floats
 
-ALWAYS_MISSING = frozenset({"", "n/a", "#n/a", "nan", "null", ".", "<na>", "nat", r"\n"})
+ALWAYS_MISSING = frozenset({"", "n/a", "#n/a", "nan", "null", "#null!", ".", "<na>", "nat", r"\n"})
 MISSING_AMONG_NUMBERS = ALWAYS_MISSING | {"na", "none", "?", "-", "--", "\u2013", "\u2014"}
+WORDED_GAPS = frozenset(
+    {"missing", "unknown", "unk", "nk", "n/k", "n.a.", "n.a", "#na"}
+    | {f"not {word}" for word in ("known", "available", "applicable", "done", "recorded")}
+    | {f".{letter}" for letter in ascii_lowercase}
+)
+"""Missing among many numbers or dates. Beside a few codes, Unknown is a level like them."""
 _SAFE_TO_FOLD = ["y", "n", "no", "m", "f"]
 _FEW_LEVELS = 5
 
@@ -40,6 +46,7 @@ class Spelling:
 
     missing: Collection[str] | None = None
     decimal: str | None = None
+    worded_gaps: bool = True
 
 
 def clean(
@@ -47,32 +54,34 @@ def clean(
     declared: Mapping[str, ColumnSpec],
     spelling: Spelling,
     analysed: Collection[str] = (),
-    lenient: bool = False,
+    refusals: dict[str, str] | None = None,
 ) -> pd.DataFrame:
     """Type every column of text, and drop empty rows. Messages name rows by their index.
 
     `analysed` names the columns in which a missing value and a level give different results.
-    With `lenient`, a column that would be refused is left as it came.
+    Given `refusals`, a column that would be refused is left as it came, and noted there.
     """
     gap_words = MISSING_AMONG_NUMBERS if spelling.missing is None else spelling.missing
-    refusals = suppress(InputError) if lenient else nullcontext()
     specs = {name: declared.get(name, ColumnSpec()) for name in frame.columns}
     texts = {}
     for name in frame.columns:
         if frame[name].dtype.kind not in "iufbmM":
-            with refusals:
+            with noting(name, refusals):
                 texts[name] = TextColumn(frame[name], gap_words)
+                if spelling.missing is None and spelling.worded_gaps:
+                    texts[name] = _without_worded_gaps(frame[name], texts[name], specs[name])
     marks = {name: _decimal_marks(column.values) for name, column in texts.items()}
     voters = (name for name, column in texts.items() if not _coded(column, specs[name]))
     certain = {marks[name][0] for name in voters if len(marks[name]) == 1}
     table = _Table(
         spelling,
         point=spelling.decimal or (certain.pop() if len(certain) == 1 else None),
-        gaps={gap for name, column in texts.items() if marks[name] for gap in column.gaps},
+        gaps={gap for name, column in texts.items() if marks[name] for gap in column.gaps}
+        - WORDED_GAPS,
     )
     typed = {name: frame[name] for name in frame.columns}
     for name, spec in specs.items():
-        with refusals:
+        with noting(name, refusals):
             if name in texts:
                 typed[name] = _typed(texts[name], spec, marks[name], table, name in analysed)
             elif spec.format and frame[name].dtype.kind in "iuf":  # Such as 20201227.
@@ -97,6 +106,17 @@ def _coded(column: TextColumn, spec: ColumnSpec) -> bool:
     return spec.kind in (Kind.CATEGORICAL, Kind.IDENTIFIER) or (
         column.categorical and not spec.kind
     )
+
+
+def _without_worded_gaps(
+    series: "pd.Series[Any]", column: TextColumn, spec: ColumnSpec
+) -> TextColumn:
+    if _coded(column, spec) or not column.words.among(WORDED_GAPS).any():
+        return column
+    bare = TextColumn(series, MISSING_AMONG_NUMBERS | WORDED_GAPS)
+    many = len(bare.values) > max(_FEW_LEVELS, len(column.values) / 2)
+    declared = spec.kind in (Kind.CONTINUOUS, Kind.INTEGER, Kind.DATE)
+    return bare if declared or (many and bare.values.all_match(f"{_ANY_NUMBER}|{DATE}")) else column
 
 
 def _decimal_marks(values: Texts) -> list[str]:

@@ -26,7 +26,8 @@ def load_companion(card: Card, dataset: Dataset) -> tuple[pd.DataFrame, Ints]:
         levels = column.levels if column.discrete else None
         date_format = dataset.declared[column.name].format
         columns[column.name] = ColumnSpec(kind=column.kind, levels=levels, format=date_format)
-    spelling = card.model_dump(include={"name", "path", "encoding", "decimal", "missing"})
+    reading = {"path", "sheet", "catalog", "encoding", "decimal", "missing"}
+    spelling = card.model_dump(include={"name", *reading})
     spelling |= {"id": card.id, "visit": card.visit} if card.visit else {}
     bare = Card(**spelling, data=card.data, columns=columns, keep=tuple(columns))
     with located(f"dataset '{card.label}'"):

@@ -14,6 +14,7 @@ from .errors import InputError, located
 from .fingerprint import fingerprint
 from .kinds import ColumnSpec, InferredSpec, Kind, infer_kind, truth
 from .levels import match_levels
+from .limits import MAX_LEVELS
 from .plugins import find_plugin, is_reference
 from .schema import Column, EncodingError, Floats, Ints, Mask, Roles, Schema
 from .settings import validating
@@ -229,6 +230,11 @@ def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
             raise InputError(f"column '{name}' has a role in the study, so it is no identifier.")
         elif kind is Kind.IDENTIFIER:
             kind = Kind.INTEGER if table[name].dtype.kind in "iuf" else Kind.CATEGORICAL
+        if kind is Kind.CATEGORICAL and len(table) > MAX_LEVELS < table[name].nunique():
+            raise InputError(
+                f"column '{name}' has over {MAX_LEVELS:,} levels, which is the limit. Group them "
+                "with `prepare`, or `drop` it."
+            )
         if name in coded and kind is not Kind.BOOLEAN:
             kind = Kind.CATEGORICAL
         typed = (_typed(level, table[name]) for level in declared.levels or ())

@@ -32,6 +32,17 @@ def suggest(name: object, valid: Iterable[object]) -> str:
 
 
 @contextmanager
+def noting(name: str, refusals: dict[str, str] | None) -> Iterator[None]:
+    """Keep an input error's message in `refusals`, under `name`, and go on. With None, raise it."""
+    try:
+        yield
+    except InputError as error:
+        if refusals is None:
+            raise
+        refusals[name] = str(error)
+
+
+@contextmanager
 def located(where: str) -> Iterator[None]:
     """Put `where` before the message of any input error raised inside."""
     try:

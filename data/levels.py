@@ -9,7 +9,7 @@ import pandas as pd
 from .errors import MOST_NAMES_LISTED, InputError, suggest
 from .kinds import truth
 
-_FEWEST_SHARING = 5
+FEWEST_SHARING = 5
 
 
 def find_levels(levels: Sequence[Any], values: Sequence[Any]) -> list[Any]:
@@ -36,7 +36,7 @@ def match_levels(
     for value, level in zip(values, matched, strict=True):
         if level is None:
             # Values that are many, or that few rows share, may identify patients.
-            shared = [level for level, n in series.value_counts().items() if n >= _FEWEST_SHARING]
+            shared = [level for level, n in series.value_counts().items() if n >= FEWEST_SHARING]
             listed = shared and len(levels) <= MOST_NAMES_LISTED and not private
             hint = suggest(value, shared) if listed else "Check it."
             raise InputError(f"no row has '{value}' in column '{series.name}'. {hint}")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -10,13 +11,16 @@ import pandas as pd
 
 from .card import Card
 from .cleaning import Spelling, clean
-from .errors import InputError, located, suggest
+from .errors import InputError, located, noting, suggest
 from .kinds import ColumnSpec, Kind
+from .labels import labelled
 from .levels import match_levels
+from .limits import check_size
 from .origins import read_source
 from .plugins import find_plugin
-from .readers import check_size, read_table
+from .readers import Reading, read_table
 from .redaction import describe_error
+from .statistical import Labels
 from .urls import Url
 
 _UNNAMED = "unnamed_"
@@ -36,16 +40,15 @@ def table_of(
     """The same from its stored table. `typed` takes the place of the usual cleaning."""
     if card.prepare is not None:
         with located("prepare"):
-            frame = _named(_prepared(_cleaned(frame, card, lenient=True), card, folder), card)
+            frame = _named(_prepared(frame, card, folder), card)
     for name in _mentioned(card):
         if name not in frame.columns:
             raise InputError(f"there is no column '{name}'. {suggest(name, frame.columns)}")
-    needed = [*card.analysed, *card.bookkeeping]
     for name in set(card.drop).intersection(card.analysed):
         raise InputError(f"column '{name}' has a role in the study. Take it out of `drop`.")
-    kept = {*(frame.columns if card.keep is None else card.keep)} - {*card.drop} | {*needed}
+    kept = _kept(frame, card)
     frame = frame[[c for c in frame.columns if c in kept or c in card.where]]
-    frame = typed(frame) if typed else _cleaned(frame, card)
+    frame = typed(frame) if typed else cleaned(frame, card)
     for name, values in card.where.items():
         with located("where"):
             levels = match_levels(frame[name], values, private=name in card.bookkeeping)
@@ -57,24 +60,38 @@ def table_of(
     return frame[[name for name in frame.columns if name in kept - spare]]
 
 
-def stored_table(card: Card, folder: Path) -> pd.DataFrame:
-    """Before any cleaning, with all its rows and columns."""
-    return _named(_read(card, folder), card)
-
-
-def _read(card: Card, folder: Path) -> pd.DataFrame:
-    if card.data is not None:
-        frame = card.data
-    elif card.simulation:
-        frame = card.simulation.draw(0)
-    elif isinstance(card.path, Url):
-        frame = read_table(card.path, card.encoding)
-    elif card.path is not None:
-        frame = read_table(folder / os.path.expanduser(card.path), card.encoding)
-    else:
-        frame = read_source(card.source or "")
-    check_size(*frame.shape)
+def stored_table(card: Card, folder: Path, refusals: dict[str, str] | None = None) -> pd.DataFrame:
+    """Before any cleaning, with all its rows and columns, and its value labels in place."""
+    read, labels = _read(card, folder)
+    check_size(*read.shape)
+    frame = _named(read, card)
+    used = {*_kept(frame, card), *card.where}
+    for own, name in zip(read.columns, frame.columns, strict=False):
+        if own in labels and (name in card.analysed or name not in card.bookkeeping):
+            with noting(name, refusals if name in used else {}):
+                frame[name] = labelled(frame[name], labels[own], card)
     return frame
+
+
+def _read(card: Card, folder: Path) -> tuple[pd.DataFrame, Labels]:
+    if card.data is not None:
+        return card.data, {}
+    if card.simulation:
+        return card.simulation.draw(0), {}
+    if card.path is None:
+        return read_source(card.source or ""), {}
+    catalog = card.catalog and _within(folder, card.catalog)
+    how = Reading(card.encoding, card.decimal, card.sheet, catalog)
+    return read_table(_within(folder, card.path), how)
+
+
+def _within(folder: Path, path: Path | Url) -> Path | Url:
+    return path if isinstance(path, Url) else folder / os.path.expanduser(path)
+
+
+def _kept(frame: pd.DataFrame, card: Card) -> set[str]:
+    chosen = {*(frame.columns if card.keep is None else card.keep)} - {*card.drop}
+    return {*chosen, *card.analysed, *card.bookkeeping}
 
 
 def _mentioned(card: Card) -> list[str]:
@@ -100,18 +117,25 @@ def _named(frame: pd.DataFrame, card: Card) -> pd.DataFrame:
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_.-]+", "", name).casefold()
+    return re.sub(r"[\s\u200b\ufeff_.-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def _cleaned(frame: pd.DataFrame, card: Card, lenient: bool = False) -> pd.DataFrame:
+def cleaned(
+    frame: pd.DataFrame,
+    card: Card,
+    refusals: dict[str, str] | None = None,
+    worded_gaps: bool = True,
+) -> pd.DataFrame:
     missing = None if card.missing is None else {text.lower() for text in card.missing}
     identifiers = {name: ColumnSpec(kind=Kind.IDENTIFIER) for name in card.id if name != card.order}
     # An id that is also a stratum, such as the site in [site, number], is typed as one.
     declared = {k: v for k, v in identifiers.items() if k not in card.analysed} | card.columns
-    return clean(frame, declared, Spelling(missing, card.decimal), card.analysed, lenient)
+    spelling = Spelling(missing, card.decimal, worded_gaps)
+    return clean(frame, declared, spelling, card.analysed, refusals)
 
 
 def _prepared(frame: pd.DataFrame, card: Card, folder: Path) -> pd.DataFrame:
+    frame = cleaned(frame, card, refusals={}, worded_gaps=False)
     function = find_plugin(card.prepare, folder).load()
     categorical = frame.select_dtypes("category").columns
     plain = frame.astype(dict.fromkeys(categorical, object))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .errors import InputError
 
 _FIRST_LOOK = 100
+_INVISIBLE = r"[\x00\x{200b}\x{200e}\x{200f}\x{feff}]"
 
 
 class Texts:
@@ -26,6 +27,7 @@ class Texts:
         array = pa.array(pd.array(values, dtype="string[pyarrow]")).cast(pa.large_string())
         if not pc.all(pc.string_is_ascii(array), min_count=0).as_py():
             array = pc.utf8_normalize(array, "NFKC")
+        array = cls(array).replace(_INVISIBLE, "")._array
         return cls(pc.utf8_trim_whitespace(array)).replace(r"\s{2,}|[\t\n\r]", " ")
 
     def __len__(self) -> int:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from .errors import InputError
-from .readers import MAX_COLUMNS
+from .limits import MAX_COLUMNS
 from .schema import Floats, Ints, Mask, Schema
 
 

@@ -9,7 +9,7 @@ import pytest
 from helpers import ROLES, dataset, trial
 
 from synthgrid import InputError
-from synthgrid.data import Schema, load_dataset, readers
+from synthgrid.data import Schema, limits, load_dataset
 from synthgrid.data.redaction import describe_error
 from synthgrid.tasks import analyse
 
@@ -79,6 +79,10 @@ SAVED_AS = {
     "units": lambda: csv(trial().assign(age=trial()["age"].astype(str) + " years")),
     "NA": lambda: csv(na_rep="NA"),
     "a dot": lambda: csv(na_rep="."),
+    "words for gaps": lambda: csv(na_rep="Unknown").replace("Unknown", ".a", 2),
+    "the gaps of SPSS": lambda: csv(na_rep="#NULL!"),
+    "invisible characters": lambda: csv().replace("drug", "drug\u200b", 2).replace("36.0", "36\0"),
+    "totals and a note": lambda: csv() + "Total:,,,,11876,,,120\n\nSource: the CRF,,,,,,,\n",
     "day first": lambda: csv(date_format="%d/%m/%Y"),
     "month first": lambda: csv(date_format="%m/%d/%y"),
     "month names": lambda: csv(date_format="%d %b %Y"),
@@ -102,6 +106,21 @@ def test_real_levels_and_codes_survive(tmp_path):
     assert frame["region"].tolist() == ["NA", "EU", "NA"]
     assert frame["therapy"].tolist() == ["None", "chemo", "None"]
     assert frame["code"].tolist() == ["007", "7", "012"]
+
+
+def test_words_that_may_be_gaps_or_totals_are_levels_among_levels(tmp_path):
+    rows = [f"Total,{row % 2},{row * 1.5}" for row in range(20)]
+    frame = from_text(tmp_path, "\n".join(["surgery,node,x", "Total,Unknown,unknown", *rows])).frame
+    assert (len(frame), frame["node"][0], frame["x"].isna().sum()) == (21, "Unknown", 1)
+
+
+def test_worded_dates_with_a_blank_are_dates_with_a_gap(tmp_path):
+    frame = from_text(tmp_path, "seen,x\n27 Dec 2020,1.5\n,2.5\n3 Jan 2021,3.5\n").frame
+    assert frame["seen"].tolist() == [
+        pd.Timestamp("2020-12-27"),
+        pd.NaT,
+        pd.Timestamp("2021-01-03"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -155,6 +174,7 @@ def test_na_in_an_analysed_column_must_be_settled(tmp_path):
         ("a,a\n1,2\n", "2 columns are called 'a'"),
         ("a,b\n1,2\n3,secret,5\n6,7\n", "row 2 below the header .* 3 fields"),
         ('a,b\n1,2\n3,"secret\n6,7\n', "row 2 below the header .* opens a quote"),
+        ("born,x\n27/12/66,a\n13/01/90,b\n", "which century .* column 'born'"),
         ("secret,51,7\nother,62,8\n", "should be the header"),
         ("secret,Lyon,drug,F,51\nother,Oslo,drug,M,62\n", "should be the header"),
     ],
@@ -166,7 +186,7 @@ def test_a_broken_file_is_refused_without_quoting_it(tmp_path, text, message):
 
 
 def test_a_table_past_the_limits_is_refused(tmp_path):
-    names = [f"c{j}" for j in range(readers.MAX_COLUMNS + 1)]
+    names = [f"c{j}" for j in range(limits.MAX_COLUMNS + 1)]
     with pytest.raises(InputError, match="the limits are"):
         from_text(tmp_path, ",".join(names) + "\n")
 

@@ -13,7 +13,8 @@ import pandas as pd
 from ...data import Card, ColumnSpec, Dataset, InputError, Kind, Mask
 from ...data.dataset import dataset_of
 from ...data.errors import located
-from ...data.readers import MAX_ROWS, is_parquet
+from ...data.limits import MAX_ROWS
+from ...data.readers import is_parquet
 from ...data.redaction import masking
 from ...data.settings import construct, validating
 from ...data.table import stored_table, table_of
@@ -25,6 +26,7 @@ from ...tasks.holdout import HeldOutAtRandom, reference_of
 from ...tasks.quality import Quality
 from ...tasks.sampling import seed_globals
 from ..entries import CardLike, Table, check_seed, dataset_entry, one_generator
+from ..new_file import new_path, write_new
 from ..progress import fitting_bar
 from ..recipes import Recipe
 from ..render import FORMULA, as_csv
@@ -189,22 +191,11 @@ def _copies(tables: Comparison) -> Iterator[str]:
 
 
 def _free_path(out: str | os.PathLike[str] | None) -> Path | None:
-    path = None if out is None else Path(os.path.expanduser(out))
-    if path and os.path.lexists(path):
-        raise InputError(f"{path} exists. Name a new file.")
+    path = None if out is None else new_path(out)
     if path and not (is_parquet(path) or path.suffix.lower() == ".csv"):
         raise InputError("the output is CSV or Parquet. End its name in .csv or .parquet.")
-    if path and not os.access(path.absolute().parent, os.W_OK):
-        raise InputError(f"cannot write to {path.parent}. Make that folder, or name another.")
     return path
 
 
 def _write(table: pd.DataFrame, path: Path) -> None:
-    content = table.to_parquet(index=False) if is_parquet(path) else as_csv(table).encode()
-    try:
-        with path.open("xb") as file:
-            file.write(content)
-    except OSError as error:
-        if not isinstance(error, FileExistsError):
-            path.unlink(missing_ok=True)
-        raise InputError(f"cannot write {path} ({error.strerror}).") from None
+    write_new(path, table.to_parquet(index=False) if is_parquet(path) else as_csv(table).encode())
