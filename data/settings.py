@@ -1,6 +1,7 @@
 """Reading YAML and validating settings, with messages that name the key at fault."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,14 @@ MAX_YAML_VALUES = 1_000_000
 MAX_NAME_LENGTH = 200
 
 T = TypeVar("T")
+
+_LAYOUT = re.compile("(^|[:,-])[ \xa0]+", re.MULTILINE)
+_YAML_MENDS = {
+    "character '\\t'": "Indent with spaces, not tabs.",
+    "character '`'": "Remove the code fence.",
+    "escape": "Write a path with forward slashes, or in single quotes.",
+    "mapping values": "Check the indentation, and quote a value that holds a colon.",
+}
 
 
 def _as_list(value: object) -> object:
@@ -85,6 +94,8 @@ def validating() -> Iterator[None]:
             message = fault["msg"].removeprefix("Value error, ")
             if fault["type"] == "missing":
                 message = "this key is required"
+            elif fault["input"] is None and fault["type"].endswith("_type"):
+                message = "it has no value. Give one, or leave it out; the word null needs quotes"
             elif fault["type"] == "model_type":
                 message = "expected keys and values, as in {key: value}"
             elif fault["type"] == "too_short" and error.error_count() > 1:
@@ -128,7 +139,8 @@ def read_yaml(path: Path) -> object:
         raise InputError(f"cannot read it ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text. Save it as UTF-8.") from None
-    return parse_yaml(text)
+    # Text that is copied from a web page is laid out with no-break spaces.
+    return parse_yaml(_LAYOUT.sub(lambda spaces: spaces[0].replace("\xa0", " "), text))
 
 
 def parse_yaml(text: str) -> object:
@@ -141,7 +153,8 @@ def parse_yaml(text: str) -> object:
         mark = getattr(error, "problem_mark", None)
         line = f" on line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", "it holds a control character")
-        raise InputError(f"not valid YAML{line}: {problem}") from None
+        mend = next((f". {m}" for sign, m in _YAML_MENDS.items() if sign in str(problem)), "")
+        raise InputError(f"not valid YAML{line}: {problem}{mend}") from None
     except ValueError as error:
         raise InputError(f"a date or number is not valid ({error}). Correct or quote it.") from None
     pending, count = [document], 0
