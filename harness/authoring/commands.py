@@ -1,16 +1,32 @@
-"""The commands for those who write a generator."""
+"""The commands for those who write a spec or a generator."""
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..exits import FAILED, reporting_errors
-from ..options import Params, assigned
+from ..options import Params, assigned, option
 
 if TYPE_CHECKING:
     from .checking import Checked
+
+
+def init(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A table's file or URL.")],
+    out: Annotated[Path | None, option("FILE", "A new file. Default: DATA's name, .yaml.")] = None,
+    sheet: Annotated[str | None, option("NAME", "Of a workbook that has several.")] = None,
+    encoding: Annotated[str | None, option("NAME", "Of text that is not UTF-8.")] = None,
+) -> None:
+    """Write and print a spec for a table, with its columns' kinds and likely roles."""
+    from ..starter import init
+
+    with reporting_errors():
+        written = init(data, out, sheet=sheet, encoding=encoding)
+    typer.echo(written.read_text(encoding="utf-8"), nl=False)
+    typer.echo(f"Wrote {written}. Check it, then: synthgrid run {written} --out results", err=True)
 
 
 def check_generator(
@@ -62,4 +78,4 @@ def _print(found: "Checked") -> None:
             render.print_lines([f"Its output in {name}:", *outcome.output.splitlines()])
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (check_generator,)
+COMMANDS: tuple[Callable[..., None], ...] = (init, check_generator)
