@@ -15,6 +15,7 @@ from .harness.report import report as report
 from .harness.results import load as load
 from .harness.runner import run as run
 from .harness.scoring import score as score
+from .harness.starter import init as init
 from .harness.status import status as status
 from .harness.studies.augment import augment as augment
 from .harness.studies.match import match as match

@@ -120,7 +120,7 @@ def load_with_identifiers(
 ) -> tuple[Dataset, pd.DataFrame]:
     """The dataset and, row for row, its `id` and `order`. With no `id`, rows are numbered."""
     with validating():
-        card = Card.model_validate(card)
+        card = Card.model_validate(card, context=Path(folder))
     with located(f"dataset '{card.label}'"):
         table = load_table(card, Path(folder))
         dataset = dataset_of(card, table, Path(folder))

@@ -65,7 +65,7 @@ def score(
         Path | None, typer.Option(metavar="FILE", help="Also write a page with figures.")
     ] = None,
 ) -> None:
-    """Score a synthetic CSV or Parquet table for fidelity and privacy."""
+    """Score a synthetic table for fidelity and privacy."""
     from . import render, scorecard, scoring
 
     roles: dict[str, Any] = {

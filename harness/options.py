@@ -10,7 +10,7 @@ def option(metavar: str, help: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=help)
 
 
-Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file, or a built-in.")]
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A table's file or URL, or a built-in.")]
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec of the grid.")]
 CardFile = Annotated[Path | None, option("FILE", "YAML with the keys of a dataset entry.")]
 Id = Annotated[list[str] | None, option("COLUMN", "The patient's identifier.", "--id")]

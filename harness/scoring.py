@@ -52,7 +52,7 @@ def score(
 ) -> Scorecard:
     """Score `synthetic` against `real`, the rows that its generator was fitted on.
 
-    Tables are DataFrames, or CSV or Parquet files. `holdout` holds real rows that the generator
+    Tables are DataFrames, paths or URLs. `holdout` holds real rows that the generator
     never saw. `keys` are those of a spec's dataset entry, such as `target`, `sensitive` and
     `columns`; `card` may hold them too, as a mapping or a YAML file. `html` names a file for
     a page with the scores, the columns' distributions and their associations.
