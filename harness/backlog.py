@@ -1,21 +1,25 @@
-"""The fits that remain, handed out in batches of about equal duration."""
+"""The fits that remain, handed out longest first, in batches of about equal duration."""
 
+import heapq
 import itertools
+import math
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data import Dataset, Mask
-from ..generators import Traits
 from .grid import Grid
+from .placement import Demand
 from .worker import Fit, Orders
 
-BATCH_SECONDS = 0.5
 GPU_BATCH_SECONDS = 60.0
 """A batch on a GPU has a process of its own, which takes seconds to start."""
-LARGEST_BATCH = 500
+LARGEST_BATCH = 5_000
+TRIAL_VALUES = 10_000
+"""The size of the table for which a generator declares its time."""
 
 
 @dataclass
@@ -31,21 +35,32 @@ class Lane:
 
     dataset: Dataset
     orders: Orders
+    demand: Demand
     fits: Iterator[Fit]
+    unsent: int
     unfinished: int
-    traits: Traits
+    declared_seconds: float
     generator_pace: Pace
     dataset_pace: Pace
     pace: Pace = field(default_factory=Pace)
+    careful: bool = False
+    """Whether a fit has hung or crashed, so that each one is reported as it ends."""
+    hands_over: bool = True
+    """Whether a model that is fitted on a GPU can be scored elsewhere."""
 
     @property
     def seconds(self) -> float:
         """The time of one fit: as seen here, else on other datasets, else as declared."""
         pace = self.pace if self.pace.fits else self.generator_pace
         # No fit is quicker than its scoring, which the quickest on this dataset is mostly.
-        return (
-            pace.seconds / pace.fits if pace.fits else self.traits.seconds + self.dataset_pace.least
-        )
+        guess = self.declared_seconds + self.dataset_pace.least
+        return max(pace.seconds / pace.fits if pace.fits else guess, 1e-6)
+
+    @property
+    def rank(self) -> int:
+        """Lowest for the longest fits. It is coarse, so that like lanes do not take turns."""
+        scale = 0 if self.pace.fits else max(self.dataset.frame.size / TRIAL_VALUES, 1)
+        return -round(math.log2(max(self.seconds, self.declared_seconds * scale)))
 
     def finished(self, seconds: float) -> None:
         self.unfinished -= 1
@@ -55,73 +70,139 @@ class Lane:
             pace.seconds += seconds
 
 
+class Model(NamedTuple):
+    """A fitted generator that waits somewhere to be scored, and the time that it has cost."""
+
+    handle: Any
+    seconds: float
+
+
 @dataclass
 class Batch:
     lane: Lane
     fits: deque[Fit]
-    crashes: int = 0
-    """How often a worker has died while the first of `fits` was unfinished."""
+    careful: bool = False
+    """Report each fit as it ends, so that a fault can be charged to one."""
+    fresh: bool = False
+    """Run in a new process, which no other fit can have spoilt."""
+    alone: bool = False
+    """Take a whole node, whose memory no other fit can then fill."""
+    in_place: bool = False
+    """Score where the model is fitted, even on a GPU."""
+    model: Model | None = None
+    """If set, all that remains of the only fit is its scoring."""
+
+    @property
+    def demand(self) -> Demand:
+        return self.lane.demand.scoring if self.model else self.lane.demand
+
+
+@dataclass
+class _Queue:
+    """The work of one demand."""
+
+    lanes: list[tuple[int, int, Lane]] = field(default_factory=list)
+    """A heap, by rank and place in the backlog."""
+    returned: deque[Batch] = field(default_factory=deque)
+    last: deque[Batch] = field(default_factory=deque)
+    """Batches that wait for a whole node, which is free only at the end."""
+
+    def first(self) -> tuple[int, int]:
+        """The order of the next lane, once those that have proved quick have sunk."""
+        while self.lanes and (top := self.lanes[0])[0] != (rank := top[2].rank):
+            heapq.heapreplace(self.lanes, (rank, *top[1:]))
+        return self.lanes[0][:2]
 
 
 class Backlog:
     """`missing` marks, for each series of the grid, the cells to compute, as r by seed."""
 
     def __init__(self, grid: Grid, missing: Sequence[Mask]) -> None:
-        sharing: dict[tuple[Hashable, ...], list[int]] = {}
-        for index, series in enumerate(grid.series):
-            if missing[index].any():
-                rule = grid.tasks[series.task.name].withholding(series.dataset)
-                sharing.setdefault((series.generator, series.dataset, rule), []).append(index)
-        paces: dict[object, Pace] = defaultdict(Pace)
-        self._lanes = []
-        for indices in sharing.values():
-            first = grid.series[indices[0]]
-            needs: dict[float, dict[int, Mask]] = {}
-            for index in indices:
-                for r, seeds in zip(grid.series[index].r, missing[index], strict=True):
-                    needs.setdefault(r, {})[index] = seeds
-            tasks = {index: grid.series[index].task for index in indices}
-            lane = Lane(
-                dataset=first.dataset,
-                orders=Orders(first.generator, tasks, grid.spec.limits),
-                fits=_fits(needs, grid.seeds),
-                unfinished=sum(int(_any(masks).sum()) for masks in needs.values()),
-                traits=first.generator.traits,
-                generator_pace=paces[first.generator],
-                dataset_pace=paces[first.dataset],
-            )
-            self._lanes.append(lane)
-        # The slow ones first, so that no core waits at the end for another's long cell.
-        self._lanes.sort(key=lambda lane: (-lane.traits.seconds, -lane.dataset.frame.size))
-        self._waiting = deque(self._lanes)
-        self._returned: deque[Batch] = deque()
+        self.limits = grid.spec.limits
+        # Among fits of like rank, too, no core should wait at the end for another's long one.
+        self.lanes = sorted(
+            _lanes(grid, missing),
+            key=lambda lane: (-lane.declared_seconds, -lane.dataset.frame.size),
+        )
+        self._queues: dict[Demand, _Queue] = defaultdict(_Queue)
+        for place, lane in enumerate(self.lanes):
+            heapq.heappush(self._queues[lane.demand].lanes, (lane.rank, place, lane))
 
     @property
     def wants_gpu(self) -> bool:
-        return any(lane.traits.gpu for lane in self._lanes)
+        return any(lane.demand.most.gpu for lane in self.lanes)
 
-    def take(self, gpus: float = 0) -> Batch | None:
-        if self._returned:
-            return self._returned.popleft()
-        while self._waiting:
-            lane = self._waiting[0]
-            size = BATCH_SECONDS / max(lane.seconds, 1e-6) if lane.generator_pace.fits else 1
-            if gpus and lane.traits.gpu:
-                size = min(
-                    GPU_BATCH_SECONDS / lane.seconds, lane.unfinished * lane.traits.gpu / gpus
-                )
-            fits = deque(itertools.islice(lane.fits, int(np.clip(size, 1, LARGEST_BATCH))))
-            if fits:
-                return Batch(lane, fits)
-            self._waiting.popleft()
-        return None
+    @property
+    def demands(self) -> list[Demand]:
+        """Those for which there is work to hand out."""
+        return [
+            d for d, queue in self._queues.items() if queue.lanes or queue.returned or queue.last
+        ]
+
+    @property
+    def returned(self) -> int:
+        """How many batches have come back. Most are models that wait to be scored."""
+        return sum(len(queue.returned) for queue in self._queues.values())
+
+    def take(self, demands: Iterable[Demand], seconds: float, gpu_slots: int = 0) -> Batch | None:
+        """The most urgent work of these demands, to last about `seconds` unless it is for a GPU."""
+        queues = [self._queues[demand] for demand in demands]
+        for queue in queues:
+            if queue.returned:
+                return queue.returned.popleft()
+        if not any(queue.lanes for queue in queues):
+            return next((queue.last.popleft() for queue in queues if queue.last), None)
+        lanes = min((queue for queue in queues if queue.lanes), key=_Queue.first).lanes
+        lane = lanes[0][2]
+        size = seconds / lane.seconds if lane.generator_pace.fits else 1
+        if gpu_slots:
+            size = min(GPU_BATCH_SECONDS / lane.seconds, lane.unfinished / gpu_slots)
+        fits = deque(itertools.islice(lane.fits, int(min(max(size, 1), LARGEST_BATCH))))
+        lane.unsent -= len(fits)
+        if not lane.unsent:
+            heapq.heappop(lanes)
+        return Batch(lane, fits)
 
     def give_back(self, batch: Batch) -> None:
         if batch.fits:
-            self._returned.append(batch)
+            queue = self._queues[batch.demand]
+            (queue.last if batch.alone else queue.returned).append(batch)
+
+    def generators_with(self, demand: Demand) -> list[str]:
+        waiting = (lane for lane in self.lanes if lane.unfinished)
+        own = (lane for lane in waiting if demand in (lane.demand, lane.demand.scoring))
+        return [*dict.fromkeys(lane.orders.generator.name for lane in own)]
 
     def core_seconds_left(self) -> float:
-        return sum(lane.unfinished * lane.seconds for lane in self._lanes)
+        return sum(lane.unfinished * lane.seconds for lane in self.lanes)
+
+
+def _lanes(grid: Grid, missing: Sequence[Mask]) -> Iterator[Lane]:
+    sharing: dict[tuple[Hashable, ...], list[int]] = {}
+    for index, series in enumerate(grid.series):
+        if missing[index].any():
+            rule = grid.tasks[series.task.name].withholding(series.dataset)
+            sharing.setdefault((series.generator, series.dataset, rule), []).append(index)
+    paces: dict[object, Pace] = defaultdict(Pace)
+    for indices in sharing.values():
+        first = grid.series[indices[0]]
+        needs: dict[float, dict[int, Mask]] = {}
+        for index in indices:
+            for r, seeds in zip(grid.series[index].r, missing[index], strict=True):
+                needs.setdefault(r, {})[index] = seeds
+        tasks = {index: grid.series[index].task for index in indices}
+        count = sum(int(_any(masks).sum()) for masks in needs.values())
+        yield Lane(
+            dataset=first.dataset,
+            orders=Orders(first.generator, tasks, grid.spec.limits),
+            demand=grid.demands[first.generator],
+            fits=_fits(needs, grid.seeds),
+            unsent=count,
+            unfinished=count,
+            declared_seconds=first.generator.traits.seconds,
+            generator_pace=paces[first.generator],
+            dataset_pace=paces[first.dataset],
+        )
 
 
 def _any(masks: dict[int, Mask]) -> Mask:
@@ -130,5 +211,5 @@ def _any(masks: dict[int, Mask]) -> Mask:
 
 def _fits(needs: dict[float, dict[int, Mask]], seeds: Sequence[int]) -> Iterator[Fit]:
     for r, masks in needs.items():
-        for at in np.flatnonzero(_any(masks)).tolist():
-            yield Fit(r, seeds[at], tuple(index for index, mask in masks.items() if mask[at]))
+        for at in map(int, np.flatnonzero(_any(masks))):
+            yield Fit(r, seeds[at], tuple([index for index, mask in masks.items() if mask[at]]))

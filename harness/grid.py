@@ -9,6 +9,7 @@ from ..data import Dataset, InputError, load_dataset
 from ..data.errors import located
 from ..data.fingerprint import fingerprint
 from ..tasks import BaseTask, RefittingTask
+from .placement import Demand
 from .recipes import CONTROLS, Recipe, generator_recipes, task_recipe
 from .spec import GeneratorEntry, Spec
 
@@ -47,6 +48,8 @@ class Grid:
     tasks: dict[str, BaseTask]
     datasets: dict[Dataset, str]
     """Each dataset with its fingerprint."""
+    demands: dict[Recipe, Demand]
+    """For each generator. They are no part of a key."""
 
 
 def build_grid(spec: Spec, folder: Path) -> Grid:
@@ -82,21 +85,26 @@ def build_grid(spec: Spec, folder: Path) -> Grid:
                 undeclared = dataset.schema.undeclared if generator.traits.private else ()
                 key = fingerprint(task.key, content, generator.key, *undeclared)
                 series.append(Series(task, dataset, generator, r, key))
-    return Grid(spec, series, seeds, instances, datasets)
+    return Grid(spec, series, seeds, instances, datasets, generators)
 
 
-def _generators(spec: Spec, folder: Path) -> list[Recipe]:
-    recipes: list[Recipe] = []
+def _generators(spec: Spec, folder: Path) -> dict[Recipe, Demand]:
+    demands: dict[Recipe, Demand] = {}
+
+    def add(entry: GeneratorEntry) -> None:
+        for recipe in generator_recipes(entry, folder):
+            demands[recipe] = Demand.of(recipe, entry.resources)
+
     for index, entry in enumerate(spec.generators):
         with located(f"generators[{index}]"):
             if entry.label in CONTROLS and entry.target != entry.label:
                 raise InputError(f"'{entry.label}' is the name of a control. Choose another.")
-            recipes += generator_recipes(entry, folder)
-    _check_names("generators", (recipe.name for recipe in recipes))
+            add(entry)
+    _check_names("generators", (recipe.name for recipe in demands))
     for control in CONTROLS:
-        if all(recipe.name != control for recipe in recipes):
-            recipes += generator_recipes(GeneratorEntry(use=control), folder)
-    return recipes
+        if all(recipe.name != control for recipe in demands):
+            add(GeneratorEntry(use=control))
+    return demands
 
 
 def _check_names(key: str, names: Iterable[str]) -> None:

@@ -33,10 +33,12 @@ def reporting(backlog: Backlog, done: int, cells: int, shown: bool) -> Iterator[
         disable=not (shown and live),
     )
     task = bar.add_task("starting Ray", total=cells, completed=done)
-    due = 0.0
+    due, announced = 0.0, False
 
     def report(computed: int, failed: int, cores: int, fitting: list[tuple[Lane, float]]) -> None:
-        nonlocal due
+        nonlocal due, announced
+        if fitting and not announced:  # The first long fit explains the silence that follows.
+            due, announced = 0.0, True
         if not (computed or fitting) or time.monotonic() < due:
             return
         due = time.monotonic() + (_SECONDS_BETWEEN_FRAMES if live else _SECONDS_BETWEEN_LINES)

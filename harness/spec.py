@@ -12,6 +12,7 @@ from ..data.errors import located
 from ..data.settings import Name, Settings, Several, read_yaml, validating
 
 MAX_SEEDS = 1_000_000
+SMALLEST_GPU_SHARE = 0.01
 
 Fractions = Annotated[Several[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=1)]
 SpecLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -43,7 +44,23 @@ class Entry(Settings):
         return self.name or str(getattr(self.use, "__name__", self.use)).rpartition(":")[2]
 
 
+class Resources(Settings):
+    """What each fit of a generator takes of a node. None leaves it as the generator declares it."""
+
+    cpus: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    gpu: Annotated[float, Field(ge=0, le=1000)] | None = None
+    memory_gb: Annotated[float, Field(ge=0, le=1e6)] | None = None
+
+    @field_validator("gpu")
+    @classmethod
+    def _shareable(cls, gpu: float | None) -> float | None:
+        if gpu and (gpu < SMALLEST_GPU_SHARE or (gpu > 1 and gpu % 1)):
+            raise ValueError(f"give 0, a share from {SMALLEST_GPU_SHARE} to 1, or whole GPUs")
+        return gpu
+
+
 class GeneratorEntry(Entry):
+    resources: Resources = Resources()
     wrap: Several[Entry] = ()
     """Each goes round the generator and the wrappers before it."""
     sweep: dict[str, Annotated[Several[Any], Field(min_length=1)]] = Field(default_factory=dict)
@@ -64,6 +81,8 @@ class Limits(Settings):
 
     timeout: Annotated[float, Field(gt=0)] | None = 3600.0
     memory_gb: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    wait: Annotated[float, Field(ge=0)] | None = None
+    """Seconds for a cluster to gain a node that suits it. None leaves that to the scheduler."""
 
 
 class Spec(Settings):

@@ -20,6 +20,7 @@ from ..metrics import METRICS
 from ..tasks import Status
 from ..tasks.validation import OBJECTIVES, Validation
 from .grid import Grid, build_grid
+from .placement import Demand
 from .ray_backend.start import connected
 from .recipes import Recipe, generator_recipes, lacks_budget
 from .spec import GeneratorEntry, Limits, SpecLike, read_spec
@@ -95,21 +96,23 @@ def tune(
             "testing, and no dataset has so many. Use fewer seeds or a lower r."
         )
     rows, entries = [], []
-    with connected(address, workers, any(search.recipe.traits.gpu for search in searches)):
-        from .ray_backend.search import Budget, random_search  # Only now is it safe to import Ray.
+    with connected(address, workers, any(search.demand.most.gpu for search in searches)):
+        from .ray_backend.nodes import Nodes  # Only now is it safe to import Ray.
+        from .ray_backend.search import Budget, random_search
 
         timeout = parsed.limits.timeout
         budget = Budget(
             trials, seed, timeout and timeout * len(datasets) + _SECONDS_TO_LOAD, workers
         )
         for search in searches:
-            name, gpu = search.recipe.name, search.recipe.traits.gpu
+            name = search.recipe.name
+            room = Nodes(workers, parsed.limits.wait, search.names).await_grant(search.demand)
             evaluate = partial(_evaluate, search.recipe, datasets, metric, parsed.limits, seed)
             tell = partial(_tell, name, trials) if progress else lambda done: None
             own = [
                 {"generator": name, "params": point, **(outcome or _failed(_DIED))}
                 for point, outcome in random_search(
-                    evaluate, search.space, search.defaults, gpu, budget, tell
+                    evaluate, search.space, search.defaults, room, budget, tell
                 )
             ]
             rows += own
@@ -151,6 +154,13 @@ class _Search:
         defaults = {k: _plain(p.default) for k, p in accepted.items() if p.default is not p.empty}
         return cls(entry, recipe, space, {k: v for k, v in defaults.items() if k in space})
 
+    @property
+    def demand(self) -> Demand:
+        return Demand.of(self.recipe, self.entry.resources)
+
+    def names(self, demand: Demand) -> list[str]:
+        return [self.recipe.name]
+
     def entry_with(self, point: dict[str, Any]) -> dict[str, Any]:
         entry = self.entry
         found = {
@@ -159,7 +169,8 @@ class _Search:
             "params": entry.params | point,
         }
         wrap = [{"use": wrapper.target, "params": wrapper.params} for wrapper in entry.wrap]
-        return found | ({"wrap": wrap} if wrap else {})
+        optional = {"wrap": wrap, "resources": entry.resources.model_dump(exclude_none=True)}
+        return found | {key: value for key, value in optional.items() if value}
 
 
 def _checked(name: str, values: Span | list[Any]) -> Span | list[Any]:

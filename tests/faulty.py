@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 HOARD = []
+STRAY = "stray-child"
 
 
 class Careless:
@@ -26,11 +27,11 @@ class Careless:
 class Faulty(Careless):
     """It has its `fault` only when fitted on `rows` rows, so that its batch mates are sound."""
 
-    def __init__(self, fault, rows):
+    def __init__(self, fault, rows=None):
         self.fault, self.rows = fault, rows
 
     def fit(self, data, schema, seed):
-        if len(data) == self.rows:
+        if self.rows in (None, len(data)):
             getattr(self, self.fault)(data)
         super().fit(data, schema, seed)
 
@@ -54,6 +55,24 @@ class Faulty(Careless):
     def hoards(self, data):
         for _ in range(40):
             HOARD.append(np.ones(10_000_000))
+
+    def leaks(self, data):
+        """Each cell is within its limit, but a process that is never replaced fills the machine."""
+        assert len(HOARD) < 40, "the machine is full"
+        HOARD.append(np.ones(5_000_000))
+        time.sleep(0.05)
+
+    def spawns(self, data):
+        for escapes in (False, True):
+            subprocess.Popen([STRAY, "600"], executable="sleep", start_new_session=escapes)
+
+    def floods(self, data):
+        for stream in (sys.stdout, sys.stderr):
+            print(data.to_csv() * 2_000, file=stream)
+        ctypes.CDLL(None).puts(data.to_csv().encode())
+
+    def dawdles(self, data):
+        time.sleep(0.05)
 
 
 class Gated(Careless):

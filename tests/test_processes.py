@@ -7,40 +7,19 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
 from helpers import ROLES, trial, untimed, write_spec
+from machines import COMMAND, alive, command, wait_for
 
 import synthgrid
 from synthgrid.harness.ray_backend.start import embedded, private_folder
 
 FAULTY = Path(__file__).with_name("faulty.py")
-COMMAND = [sys.executable, "-m", "synthgrid"]
-
-
-def command(*arguments, **options):
-    arguments = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(arguments, capture_output=True, text=True, timeout=200, **options)
-
-
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def alive(processes):
-    def running(process):
-        with suppress(psutil.Error):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
-    return list(filter(running, processes))
 
 
 @pytest.fixture(scope="module")

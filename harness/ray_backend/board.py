@@ -6,6 +6,7 @@ from typing import Any
 
 import ray
 from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 SECONDS_BETWEEN_POSTS = 2.0
 _SECONDS_UNTIL_STALE = 60.0
@@ -28,7 +29,9 @@ class Board:
     """Nobody ever waits for it, so a run loses nothing but the display if it dies."""
 
     def __init__(self) -> None:
-        self.actor = ray.remote(num_cpus=0)(_Posts).remote()
+        # Elsewhere it would keep an idle node from being given up.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        self.actor = ray.remote(num_cpus=0, scheduling_strategy=here)(_Posts).remote()
         self._shares: dict[int, float] = {}
         self._asked, self._due = None, 0.0
 

@@ -1,188 +1,209 @@
-"""Running a backlog as Ray tasks: a bounded window, with each fault charged to one fit."""
+"""Running a backlog on Ray: sending batches, reading their reports, and watching their clocks."""
 
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
-from ray.exceptions import LocalRayletDiedError, NodeDiedError, OutOfMemoryError, RayError
+from ray.exceptions import ObjectLostError, RayError, RayTaskError, WorkerCrashedError
 
-from ...data import Dataset
-from ...generators.contract import takes_context
 from ...tasks import Status
-from ..backlog import Backlog, Batch, Lane
-from ..worker import Failure, Fit, Orders, Result, Worker, timed_out
-from .board import Board, poster
+from ..backlog import Backlog, Batch, Lane, Model
+from ..worker import Failure, Fit, Result, timed_out
+from .dispatch import Dispatcher, Sent
+from .faults import LOADING_SECONDS, Cause, Faults, cause_of
+from .nodes import Nodes
+from .remote import Report
+from .versions import refusal
 
-BATCHES_A_CORE = 3
-POLL_SECONDS = 0.2
-GATHER_SECONDS = 0.02
-"""Waking for each cheap cell would cost more than the cell. Queued batches keep cores busy."""
+SHORTEST_NAP, LONGEST_NAP = 0.002, 0.05
+NAP_A_BATCH = 2e-4
+"""A pass looks at every batch in flight, so with thousands of them passes must be rare."""
 GRACE_SECONDS = 1.0
 """The worker times a cell exactly. The driver's clock only catches one that never returns."""
-LOADING_SECONDS = 600.0
-MOST_CRASHES = 2
-MOST_LOST_NODES = 20
-
-_LOADING, _LOADED = "loading", "loaded"
+SILENT_SECONDS = 30.0
+"""A batch of quick fits that says nothing for so long runs again, with a report for each."""
 
 Finished = tuple[Fit, Result]
 
 
-def gpus_in_cluster() -> float:
-    return float(ray.cluster_resources().get("GPU", 0))
-
-
-def _run_batch(
-    dataset: Dataset, orders: Orders, fits: list[Fit], board: Any, key: int
-) -> Iterator[str | Result]:
-    """Each item tells the driver that the next step has begun, which starts its clock."""
-    yield _LOADING
-    worker = Worker(dataset, orders, gpu=bool(ray.get_gpu_ids()))
-    yield _LOADED
-    for i, fit in enumerate(fits):
-        result = worker.run(fit, poster(board, key + i))
-        yield result
-        if result.spoils_worker:
-            threading.Event().wait()  # The driver ends this process when it reads the result.
-
-
-@dataclass
+@dataclass(eq=False)
 class _Running:
-    batch: Batch
+    sent: Sent
     key: int
     """The number under which the fit that is running posts its progress."""
     deadline: float = math.inf
-    loaded: bool = False
+    node: str | None = None
+    fitting: bool = False
+    model: Any = None
+    """Ray's reference to the model whose report comes next. The driver never opens it."""
 
 
 class Scheduler:
     """`workers` caps the cores used of a cluster that has more."""
 
     def __init__(self, backlog: Backlog, workers: int | None, watched: bool = False) -> None:
-        self._backlog, self._workers, self._watched = backlog, workers, watched
-        # Ray's own retries would rerun a batch from the top, and after a lack of memory for ever.
-        self._remote = ray.remote(num_cpus=1, max_retries=0)(_run_batch)
-        # A process keeps its first GPU, and that GPU's memory, for as long as it lives.
-        self._gpu_remote = ray.remote(num_cpus=1, max_retries=0, max_calls=1)(_run_batch)
-        self._board: Board | None = None
-        self._submitted, self._gpus = 0, 0.0
-        self._datasets: dict[Dataset, Any] = {}
+        self._backlog, self._faults = backlog, Faults(backlog)
+        self._nodes = Nodes(workers, backlog.limits.wait, backlog.generators_with)
+        self._dispatcher = Dispatcher(backlog, self._nodes, watched)
         self._running: dict[Any, _Running] = {}
-        self._lost_nodes: dict[tuple[Lane, Fit], int] = {}
-        self._counted = -math.inf
-        self._window = self.cores = 1
+
+    @property
+    def cores(self) -> int:
+        return self._nodes.cores
 
     def results(self) -> Generator[list[Finished], None, None]:
         """What has finished since the last item, several times a second, until all is done."""
+        nap = SHORTEST_NAP
         try:
-            while self._submit():
+            while self._send():
+                time.sleep(nap)
                 streams = list(self._running)
-                ray.wait(streams, timeout=POLL_SECONDS)
-                time.sleep(GATHER_SECONDS)
-                ready, _ = ray.wait(streams, num_returns=len(streams), timeout=0)
-                finished = [item for stream in ready for item in self._read(stream)]
-                now = time.monotonic()
-                for stream, running in list(self._running.items()):
-                    if now > running.deadline and not stream.next_ready():
-                        finished.append(self._overdue(stream))
+                ready, _ = ray.wait(streams, num_returns=len(streams), timeout=0, fetch_local=False)
+                finished = [item for stream in ready for item in self._read(self._running[stream])]
+                self._stop_overdue()
+                finished += [self._finish(*failure) for failure in self._faults.failures()]
+                # Waking for each report would cost more than a cheap cell, but no core may wait.
+                drained = 3 * len(self._running) <= 2 * len(streams) and bool(streams)
+                longest = max(LONGEST_NAP, NAP_A_BATCH * len(streams))
+                nap = max(nap / 2, SHORTEST_NAP) if drained else min(nap * 1.25, longest)
                 yield finished
         finally:
             for stream in self._running:
                 ray.cancel(stream, force=True)
-            if self._board:
-                self._board.close()
+            self._faults.close()
+            self._nodes.stop_waiting()
+            if self._dispatcher.board:
+                self._dispatcher.board.close()
 
     def fitting(self) -> list[tuple[Lane, float]]:
         """The long fits under way, each with the share that is done."""
-        shares = self._board.shares() if self._board else {}
-        return [(r.batch.lane, shares[r.key]) for r in self._running.values() if r.key in shares]
+        shares = self._dispatcher.board.shares() if self._dispatcher.board else {}
+        posting = (r for r in self._running.values() if r.key in shares) if shares else ()
+        return [(running.sent.batch.lane, shares[running.key]) for running in posting]
 
-    def _submit(self) -> bool:
-        if time.monotonic() > self._counted + 5:  # A cluster may grow or shrink.
-            self._counted = time.monotonic()
-            cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
-            self.cores, self._gpus = min(cores, self._workers or cores), gpus_in_cluster()
-            self._window = self.cores if self.cores < cores else BATCHES_A_CORE * cores
-        while len(self._running) < self._window and (batch := self._backlog.take(self._gpus)):
-            lane = batch.lane
-            if lane.dataset not in self._datasets:
-                self._datasets[lane.dataset] = ray.put(lane.dataset)
-            remote, board = self._remote, None
-            if self._gpus and lane.traits.gpu:
-                remote = self._gpu_remote.options(num_gpus=lane.traits.gpu)
-            if self._watched and takes_context(lane.orders.generator.cls):
-                self._board = self._board or Board()
-                board = self._board.actor
-            dataset, key = self._datasets[lane.dataset], self._submitted
-            stream = remote.remote(dataset, lane.orders, [*batch.fits], board, key)
-            self._running[stream] = _Running(batch, key)
-            self._submitted += len(batch.fits)
-        return bool(self._running)
+    def _send(self) -> bool:
+        """Whether any work is left."""
+        if self._nodes.survey():
+            self._dispatcher.pace()
+            self._recall()
+        # A cluster may yet grow, so there a demand is refused only once all else is done.
+        if self._nodes.private:
+            self._refuse_if_hopeless()
+        for sent in self._dispatcher.send():
+            self._running[sent.stream] = _Running(sent, sent.job.key)
+        if self._running or self._faults.pending:
+            return True
+        self._refuse_if_hopeless()
+        return bool(self._backlog.demands)
 
-    def _read(self, stream: Any) -> Iterator[Finished]:
-        running = self._running[stream]
-        batch, timeout = running.batch, running.batch.lane.orders.limits.timeout or math.inf
-        while True:
+    def _refuse_if_hopeless(self) -> None:
+        for demand in self._backlog.demands:
+            self._nodes.refuse_if_hopeless(demand)
+
+    def _recall(self) -> None:
+        """Take back the waiting batches whose nodes have gone, or for which better ones came."""
+        for running in [r for r in self._running.values() if r.node is None]:
+            sent = running.sent
+            granted = self._nodes.grant(sent.batch.demand)
+            if granted != sent.room or not self._nodes.slots(sent.taken):
+                self._backlog.give_back(self._stop(running))
+        busy = {running.sent.batch.demand for running in self._running.values()}
+        self._nodes.stop_waiting(but_for=busy.union(self._backlog.demands))
+
+    def _read(self, running: _Running) -> Iterator[Finished]:
+        stream, job = running.sent.stream, running.sent.job
+        while stream in self._running:
             try:
-                item = ray.get(next(stream))
+                item = next(stream)
+                due = job.sends and running.fitting and running.model is None
+                if due and item != stream.completed():
+                    running.model = item
+                else:
+                    yield from self._reported(running, ray.get(item))
+            except StopIteration:
+                self._lost(running, WorkerCrashedError())
             except RayError as error:
-                del self._running[stream]
-                yield from self._crashed(batch, error)
-                return
-            running.loaded = item != _LOADING
-            allowed = timeout + GRACE_SECONDS if running.loaded else LOADING_SECONDS
-            running.deadline = time.monotonic() + allowed
-            if isinstance(item, Result):
-                running.key += 1
-                yield _finish(batch, item)
-                if item.spoils_worker:
-                    return self._stop(stream)
-                if not batch.fits:
-                    del self._running[stream]
-                    return
-            if not stream.next_ready():
+                self._lost(running, error)
+            if stream in self._running and not stream.next_ready():
                 return
 
-    def _overdue(self, stream: Any) -> Finished:
-        running = self._running[stream]
-        limits = running.batch.lane.orders.limits
-        failure = Failure(Status.TIMEOUT, f"its code took over {LOADING_SECONDS:g} s to import")
-        failure = timed_out(limits) if running.loaded else failure
-        result = Result.failure(running.batch.fits[0], failure, limits.timeout or 0.0)
-        finished = _finish(running.batch, result)
-        self._stop(stream)
-        return finished
+    def _reported(self, running: _Running, report: Report | str) -> Iterator[Finished]:
+        if isinstance(report, str):
+            raise refusal(report)
+        batch, job = running.sent.batch, running.sent.job
+        running.node, running.fitting = report.node, not report.loading
+        allowed = batch.lane.orders.limits.timeout or math.inf
+        if job.step > 1:
+            allowed = min(allowed, SILENT_SECONDS) + job.interval
+        elif batch.model:
+            allowed -= batch.model.seconds
+        allowed = LOADING_SECONDS if report.loading else allowed + GRACE_SECONDS
+        running.deadline = time.monotonic() + allowed
+        running.key += len(report.results)
+        for result in report.results:
+            if not ((job.gpu or batch.model) and self._continues(running, report, result)):
+                yield self._finish(batch, result)
+        running.model = None
+        if report.last:
+            self._backlog.give_back(self._stop(running, kill=report.spoilt))
 
-    def _stop(self, stream: Any) -> None:
-        """End the worker's process, and queue the fits that it had yet to start."""
-        ray.cancel(stream, force=True)
-        self._backlog.give_back(self._running.pop(stream).batch)
-
-    def _crashed(self, batch: Batch, error: Exception) -> Iterator[Finished]:
-        """Rerun the suspect alone. Its worker may have died of another cause, or one fit later."""
-        suspect = Batch(batch.lane, deque([batch.fits.popleft()]), batch.crashes)
-        self._backlog.give_back(Batch(batch.lane, batch.fits))
-        key = (batch.lane, suspect.fits[0])
-        if isinstance(error, NodeDiedError | LocalRayletDiedError):
-            self._lost_nodes[key] = self._lost_nodes.get(key, 0) + 1
+    def _continues(self, running: _Running, report: Report, result: Result) -> bool:
+        """Whether a fit for a GPU goes on as a batch of its own, which is then queued."""
+        batch, room = running.sent.batch, running.sent.room
+        statuses = {cell.status for cell in result.cells if isinstance(cell, Failure)}
+        own = Batch(batch.lane, deque([batch.fits[0]]))
+        if report.handed_over and not statuses:
+            own.model = Model(running.model, result.seconds)
+        elif batch.model and Status.FAILED in statuses:  # It may need its GPU to sample.
+            own.in_place = True
+        elif Status.OUT_OF_MEMORY in statuses and 0 < room.gpu < 1 and not batch.alone:
+            own.alone = True  # Another fit may have filled the GPU.
         else:
-            suspect.crashes += 1
-        if suspect.crashes < MOST_CRASHES and self._lost_nodes.get(key, 0) < MOST_LOST_NODES:
-            self._backlog.give_back(suspect)
-            return
-        if isinstance(error, OutOfMemoryError):
-            failure = Failure(Status.OUT_OF_MEMORY, "the machine ran out of memory")
-        else:  # Ray's own message may quote the data.
-            cause = type(getattr(error, "cause", error)).__name__
-            failure = Failure(Status.FAILED, f"the worker process crashed on each try ({cause})")
-        yield _finish(suspect, Result.failure(suspect.fits[0], failure, seconds=1.0))
+            batch.lane.hands_over &= bool(statuses) or not batch.in_place
+            return False
+        batch.fits.popleft()
+        self._backlog.give_back(own)
+        return True
 
+    def _finish(self, batch: Batch, result: Result) -> Finished:
+        fit = batch.fits.popleft()
+        if batch.model:
+            limits, seconds = batch.lane.orders.limits, batch.model.seconds + result.seconds
+            late = limits.timeout and seconds > limits.timeout
+            result = Result.failure(fit, timed_out(limits)) if late else result
+            result = result._replace(seconds=seconds)
+        batch.lane.finished(result.seconds)
+        return fit, result
 
-def _finish(batch: Batch, result: Result) -> Finished:
-    batch.lane.finished(result.seconds)
-    return batch.fits.popleft(), result
+    def _stop_overdue(self) -> None:
+        now = time.monotonic()
+        for running in [r for r in self._running.values() if now > r.deadline]:
+            if not running.sent.stream.next_ready():
+                self._fault(running, Cause.HANG if running.fitting else Cause.SLOW_IMPORT)
+
+    def _lost(self, running: _Running, error: RayError) -> None:
+        if isinstance(error, ObjectLostError):
+            running.sent.batch.model = None  # It went with its node.
+        elif isinstance(error, RayTaskError) and running.node is None:
+            # The task raised before it had opened any data.
+            raise refusal(f"it cannot load this synthgrid ({type(error.cause).__name__})")
+        self._fault(running, cause_of(error, running.fitting))
+
+    def _fault(self, running: _Running, cause: Cause) -> None:
+        batch = self._stop(running)
+        if running.fitting and running.sent.job.step > 1 and len(batch.fits) > 1:
+            self._backlog.give_back(replace(batch, careful=True))  # Any of them may be at fault.
+        else:
+            self._faults.charge(batch, cause, running.node)
+
+    def _stop(self, running: _Running, kill: bool = True) -> Batch:
+        """Gives the fits that are left. To kill a task is to end its process."""
+        if kill:
+            ray.cancel(running.sent.stream, force=True)
+        del self._running[running.sent.stream]
+        self._dispatcher.returned(running.sent)
+        return running.sent.batch

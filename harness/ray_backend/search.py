@@ -9,12 +9,15 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any, NamedTuple
 from unittest import mock
 
+import ray
 from ray import tune
 from ray.tune.search.basic_variant import BasicVariantGenerator
 
 from ...generators import Span
-from .scheduler import gpus_in_cluster
+from ..placement import Room
+from .hygiene import seal
 from .start import private_folder
+from .versions import mismatch, refusal, versions
 
 Outcome = dict[str, Any]
 """What one trial gives, in plain types."""
@@ -50,8 +53,15 @@ def _point(space: Space, first: dict[str, Any], config: dict[str, Any]) -> dict[
 
 
 def _trial(
-    config: dict[str, Any], evaluate: Callable[[dict[str, Any]], Outcome], seconds: float | None
+    config: dict[str, Any],
+    evaluate: Callable[[dict[str, Any]], Outcome],
+    seconds: float | None,
+    driver: dict[str, str],
 ) -> None:
+    if differences := mismatch(driver):
+        tune.report({"mismatch": differences})
+        return
+    seal(gpu=bool(ray.get_gpu_ids()))
     if seconds:  # A trial that hangs, even in compiled code, ends its process.
         faulthandler.dump_traceback_later(seconds, exit=True, file=2)
     outcome = evaluate(config)
@@ -90,24 +100,25 @@ def random_search(
     evaluate: Callable[[dict[str, Any], bool], Outcome],
     space: Space,
     first: dict[str, Any],
-    gpu: float,
+    room: Room,
     budget: Budget,
     finished: Callable[[int], None],
 ) -> list[tuple[dict[str, Any], Outcome | None]]:
     """Each point tried, from `first` on, with its outcome; None if its process died."""
-    gpu = gpu if gpus_in_cluster() else 0
     trainable = tune.with_parameters(
         _trial,
-        evaluate=lambda config: evaluate(_point(space, first, config), gpu > 0),
+        evaluate=lambda config: evaluate(_point(space, first, config), room.gpu > 0),
         seconds=budget.seconds,
+        driver=versions(),
     )
     domains = {name: _domain(values) for name, values in space.items()}
     searcher = BasicVariantGenerator(
         [{_FIRST: True}], max_concurrent=budget.workers or 0, random_state=budget.seed
     )
+    resources = {"cpu": room.cpus, "gpu": room.gpu, "memory": int(room.memory_gb * 1e9)}
     with private_folder() as folder, _quiet():
         results = tune.Tuner(
-            tune.with_resources(trainable, {"cpu": 1, "gpu": gpu}),
+            tune.with_resources(trainable, resources),
             param_space=domains | {_FIRST: tune.choice([False])},
             tune_config=tune.TuneConfig(
                 num_samples=budget.trials, search_alg=searcher, reuse_actors=True
@@ -116,6 +127,9 @@ def random_search(
                 name="search", storage_path=str(folder), verbose=0, callbacks=[_Counter(finished)]
             ),
         ).fit()
+        for result in results:
+            if "mismatch" in (result.metrics or ()):
+                raise refusal(result.metrics["mismatch"])
         return [
             (
                 _point(space, first, result.config),

@@ -26,15 +26,8 @@ import joblib
 
 from ...data import InputError
 
-WORKER_ENVIRONMENT = {
-    **dict.fromkeys(
-        ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
-    ),
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "LOKY_MAX_CPU_COUNT": "1",
-    # A generator that walks a set of names must do so in one order on every worker.
-    "PYTHONHASHSEED": "0",
-}
+PRIVATE_LABEL = {"synthgrid": "private"}
+"""Marks the node of an embedded Ray, which no other will join."""
 _DRIVER_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Under `uv run`, Ray would upload the current folder, patient files and all.
@@ -47,6 +40,13 @@ _MARK = "SYNTHGRID_RAY_FOLDER"
 _PREFIX = "synthgrid-"
 _LONGEST_TEMP_DIR = 39
 """Ray adds up to 64 bytes to make socket paths, which may have 103."""
+
+
+def worker_environment(threads: int = 1) -> dict[str, str]:
+    counts = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"]
+    counts += ["VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT"]
+    # A generator that walks a set of names must do so in one order on every worker.
+    return {**dict.fromkeys(counts, str(threads)), "PYTHONHASHSEED": "0"}
 
 
 @contextmanager
@@ -69,31 +69,48 @@ def connected(address: str | None, workers: int | None, wants_gpu: bool) -> Iter
 @contextmanager
 def embedded(workers: int | None = None, gpus: int = 0) -> Iterator[Any]:
     """A private Ray on the loopback interface, which leaves no process or file behind."""
+    with guarded() as (ray, folder):
+        with starting_node(folder) as settings:
+            context = ray.init(
+                address="local",
+                num_cpus=workers or joblib.cpu_count(),
+                num_gpus=gpus,
+                labels=PRIVATE_LABEL,
+                _temp_dir=settings.pop("temp_dir"),
+                **settings,
+                **_QUIET,
+            )
+        yield context
+
+
+@contextmanager
+def guarded() -> Iterator[tuple[Any, Path]]:
+    """The ray module and a folder, for nodes that listen on loopback only and need a new token."""
     guards = {
         _LOOPBACK_ONLY: "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ADDRESS": None,
         "RAY_REDIS_ADDRESS": None,
+        # A head that has opted out of usage reports may still send one that says so.
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1",
     }
-    with private_folder() as folder, _ray(guards | WORKER_ENVIRONMENT) as ray:
-        # No setting stops the dashboard's process from probing for a cloud, so it never starts.
-        # (None, None) is what Ray's own function returns when the dashboard is unavailable.
-        with (
-            mock.patch("ray._private.services.start_api_server", return_value=(None, None)),
-            # Without SPT_NOENV, Ray's processes overwrite their environment with their title.
-            mock.patch.dict(os.environ, {_MARK: str(folder), "SPT_NOENV": "1"}),
-        ):
-            context = ray.init(
-                address="local",
-                include_dashboard=False,
-                _temp_dir=str(folder / "r"),
-                num_cpus=workers or joblib.cpu_count(),
-                num_gpus=gpus,
-                resources={"TPU": 0},
-                **_QUIET,
-            )
-        yield context
+    with private_folder() as folder, _ray(guards | {"RAY_TMPDIR": str(folder)}) as ray:
+        yield ray, folder
+
+
+@contextmanager
+def starting_node(folder: Path) -> Iterator[dict[str, Any]]:
+    """The settings for a node that starts in this block, and ends at the latest with `folder`."""
+    # Without SPT_NOENV, Ray's processes overwrite their environment with their title.
+    inherited = {_MARK: str(folder), "SPT_NOENV": "1", **worker_environment()}
+    # No setting stops the dashboard's process from probing for a cloud, so it never starts.
+    # (None, None) is what Ray's own function returns when the dashboard is unavailable.
+    with (
+        mock.patch("ray._private.services.start_api_server", return_value=(None, None)),
+        mock.patch.dict(os.environ, inherited),
+    ):
+        yield {"include_dashboard": False, "temp_dir": str(folder / "r"), "resources": {"TPU": 0}}
 
 
 # What workers print may hold patient rows, so it is not passed on.
@@ -113,7 +130,7 @@ def _joined(address: str) -> Iterator[None]:
             raise InputError(f"no Ray cluster answers at '{address}'. {mend}") from None
     with _ray({}) as ray:
         try:
-            ray.init(address=address, runtime_env={"env_vars": WORKER_ENVIRONMENT}, **_QUIET)
+            ray.init(address=address, runtime_env={"env_vars": worker_environment()}, **_QUIET)
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"cannot join the Ray cluster at '{address}': {error}") from None
         yield
@@ -165,15 +182,20 @@ def private_folder() -> Iterator[Path]:
                 with filelock.FileLock(stale / "lock", blocking=False):
                     shutil.rmtree(stale)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-    janitor = subprocess.Popen(
-        [sys.executable, "-P", Path(__file__).with_name("_janitor.py"), _MARK, folder],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,  # Ctrl-C must not reach it.
-    )
+    janitor = start_janitor(_MARK, str(folder), folder)
     try:
         with filelock.FileLock(folder / "lock"):
             yield folder
     finally:
         janitor.communicate(b".")
+
+
+def start_janitor(name: str, value: str, *folders: Path) -> "subprocess.Popen[bytes]":
+    """Once this process ends or says so, it ends those with NAME=VALUE and deletes `folders`."""
+    return subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("_janitor.py"), name, value, *folders],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,  # It closes when the work is done.
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # Ctrl-C must not reach it.
+    )

@@ -1,0 +1,103 @@
+"""Taking a fitted generator off its GPU, so that another worker can score it without one."""
+
+import io
+import pickle
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import pandas as pd
+
+from ..generators import Context, Generator
+from ..generators.contract import report_of
+from ..tasks import Score
+from .worker import Fitted, Worker
+
+
+class RelayWorker(Worker):
+    """A worker that can do half a cell: fit and leave `model`, or score the `model` it is given."""
+
+    sends = False
+    model: bytes | None = None
+
+    def _fitted(self, *arguments: Any) -> Fitted | None:
+        if self.model and not self.sends:
+            return unpacked(self.model)
+        fitted = super()._fitted(*arguments)
+        if fitted and self.sends:
+            self.model = packed(fitted, self._context)
+        return fitted
+
+    def _scores(self, *arguments: Any) -> list[Score]:
+        return [] if self.sends and self.model else super()._scores(*arguments)
+
+
+def packed(fitted: Fitted, context: Context) -> bytes | None:
+    """None if it cannot travel, as when it holds a lock or a process."""
+    file = io.BytesIO()
+    try:
+        _ToCpu(file, context).dump((*fitted, _figures(fitted[0])))
+    except Exception:  # Its own `__reduce__` may raise anything.
+        return None
+    return file.getvalue()
+
+
+def unpacked(model: bytes) -> Fitted:
+    generator, seconds, before = _OnCpu(io.BytesIO(model)).load()
+    after = _figures(generator)
+    return _Moved(generator, {k: v for k, v in before.items() if after.get(k) != v}), seconds
+
+
+@dataclass
+class _Moved:
+    """What the move alone changes in a report, such as `on_gpu`, describes the fit, and is kept."""
+
+    generator: Any
+    of_the_fit: dict[str, float]
+
+    def fit(self, *arguments: Any, **named: Any) -> None:
+        self.generator.fit(*arguments, **named)
+
+    def sample(self, n: int, seed: int) -> pd.DataFrame:
+        sample: pd.DataFrame = self.generator.sample(n, seed)
+        return sample
+
+    def report(self) -> dict[str, float]:
+        return report_of(self.generator) | self.of_the_fit
+
+
+def _figures(generator: Generator) -> dict[str, float]:
+    try:
+        return {name: value for name, value in report_of(generator).items() if value == value}
+    except Exception:  # It may have nothing to report until it has sampled.
+        return {}
+
+
+class _ToCpu(cloudpickle.Pickler):  # type: ignore[misc]
+    """Wherever a generator keeps a CUDA tensor, device or random stream, it gets the CPU's."""
+
+    def __init__(self, file: io.BytesIO, context: Context) -> None:
+        super().__init__(file)
+        self._context = context
+
+    def persistent_id(self, value: object) -> str | None:
+        if value is self._context.progress:
+            return "progress"
+        # By identity: a patient's value may also be "cuda", but is never this very object.
+        return "device" if value is self._context.device else None
+
+    def reducer_override(self, value: Any) -> Any:
+        if torch := sys.modules.get("torch"):
+            if isinstance(value, torch.device) and value.type == "cuda":
+                return torch.device, ("cpu",)
+            if type(value) is torch.Tensor and value.is_cuda:  # A parameter holds a plain one.
+                return value.detach().cpu().__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+            if isinstance(value, torch.Generator) and value.device.type == "cuda":
+                return torch.Generator().manual_seed(value.initial_seed()).__reduce__()
+        return super().reducer_override(value)
+
+
+class _OnCpu(pickle.Unpickler):
+    def persistent_load(self, name: str) -> Any:
+        return getattr(Context(), name)

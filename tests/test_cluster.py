@@ -1,0 +1,238 @@
+"""Where cells run on a real Ray of several nodes, as nodes and workers come and go."""
+
+import ipaddress
+import json
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+from helpers import ROLES, entry, trial, untimed, write_spec
+from machines import alive, cluster, in_background, wait_for
+
+import synthgrid
+from synthgrid import InputError
+from synthgrid.generators import Traits
+from synthgrid.tasks import Score, Task
+
+
+@pytest.fixture(scope="module")
+def machines():
+    with cluster() as machines:
+        yield machines
+
+
+@pytest.fixture
+def run(machines, tmp_path):
+    def run(*generators, out="out", workers=None, **spec):
+        spec = {"datasets": [entry()], "tasks": [Where], "r": [0.3], "seeds": 2, **spec}
+        spec["generators"] = generators
+        return synthgrid.run(spec, tmp_path / out, progress=False, workers=workers)
+
+    return run
+
+
+def place():
+    import ray
+    import threadpoolctl
+
+    context = ray.get_runtime_context()
+    return {
+        "node": context.get_node_id(),
+        "pid": os.getpid(),
+        "threads": max(pool["num_threads"] for pool in threadpoolctl.threadpool_info()),
+        "visible": os.environ.get("CUDA_VISIBLE_DEVICES"),
+        **context.get_assigned_resources(),
+    }
+
+
+class Where(Task):
+    headline = ("hellinger",)
+
+    def score(self, split, sampler):
+        return [*self.score_real(split), Score("drawn", sampler.draw(50)[:, 2].mean())]
+
+    def score_real(self, split):
+        sees = place()["visible"] != ""
+        return [Score("hellinger", 0), Score("held", place().get("GPU", 0)), Score("sees", sees)]
+
+
+class Traced:
+    """Each fit leaves a file that says where it ran, then waits until the folder has `gate`."""
+
+    def __init__(self, folder, gate="."):
+        self.folder, self.gate = Path(folder), gate
+
+    def fit(self, data, schema, seed):
+        draft = self.folder / f"{time.time_ns()}-{os.getpid()}"
+        draft.write_text(json.dumps(place()))
+        draft.rename(draft.with_suffix(".fit"))
+        while not (self.folder / self.gate).exists():
+            time.sleep(0.02)
+        self.data = data
+
+    def sample(self, n, seed):
+        return self.data.sample(n, replace=True, random_state=seed)
+
+
+class Neural(Traced):
+    traits = Traits(gpu=0.5, seconds=100)
+
+
+class Rooted(Neural):
+    """It can be pickled, but samples only in the process that fitted it."""
+
+    def fit(self, data, schema, seed):
+        super().fit(data, schema, seed)
+        self.pid = os.getpid()
+
+    def sample(self, n, seed):
+        assert self.pid == os.getpid()
+        return super().sample(n, seed)
+
+
+def traced(cls, folder, gate=".", **more):
+    folder.mkdir(exist_ok=True)
+    return {
+        "name": folder.name,
+        "use": cls,
+        "params": {"folder": str(folder), "gate": gate},
+        **more,
+    }
+
+
+def fits(folder):
+    return [json.loads(path.read_text()) for path in sorted(folder.glob("*.fit"))]
+
+
+def values(scores, generator, metric):
+    return scores.query("generator == @generator and metric == @metric")["value"].tolist()
+
+
+def test_every_node_is_on_loopback_only(machines):
+    family = alive(psutil.Process().children(recursive=True))
+    sockets = [s for member in family for s in member.net_connections()]
+    assert sum(s.status == psutil.CONN_LISTEN for s in sockets) >= 6
+    for end in (end for s in sockets for end in (s.laddr, s.raddr) if end):
+        address = ipaddress.ip_address(end.ip)
+        assert (getattr(address, "ipv4_mapped", None) or address).is_loopback
+    assert not any("dashboard.py" in " ".join(member.cmdline()) for member in alive(family))
+
+
+def test_data_and_plug_ins_travel_through_ray_and_nothing_else_does(
+    machines, tmp_path, monkeypatch
+):
+    from synthgrid.harness import runner
+
+    home = tmp_path / "home"
+    home.mkdir()
+    trial().to_csv(home / "trial.csv", index=False)
+    (home / "neighbour.py").write_text("PATIENT = 'Mrs Canary'")
+    (home / "helper.py").write_text("ROWS = 7")
+    (home / "mine.py").write_text(
+        "import os, sys, ray, helper\n"
+        "class Mine:\n"
+        "    def fit(self, data, schema, seed): self.data = data\n"
+        "    def sample(self, n, seed): return self.data.sample(n, replace=True)\n"
+        "    def report(self):\n"
+        "        environment = ray.get_runtime_context().runtime_env\n"
+        "        extra = len({*environment} - {'env_vars'}) + os.path.exists(__file__)\n"
+        "        return {'rows': helper.ROWS, 'extra': extra}\n"
+    )
+    datasets = [{"path": "trial.csv", **ROLES}]
+    spec = write_spec(home, generators=["mine.py:Mine"], datasets=datasets, r=0.3, seeds=2)
+    build_grid, sent = runner.build_grid, []
+
+    def then_hide_the_folder(*arguments):
+        grid = build_grid(*arguments)
+        sent.append(ray.cloudpickle.dumps([(s.generator, s.dataset) for s in grid.series]))
+        shutil.rmtree(home)
+        return grid
+
+    import ray
+
+    monkeypatch.setattr(runner, "build_grid", then_hide_the_folder)
+    scores = synthgrid.run(spec, tmp_path / "out", progress=False).scores
+    assert (values(scores, "Mine", "rows"), values(scores, "Mine", "extra")) == ([7, 7], [0, 0])
+    assert b"Canary" not in sent[0]
+    assert not [*machines.folder.rglob("_ray_pkg_*")]
+
+
+def test_long_cells_start_first_and_with_no_gpu_on_a_cpu(run, tmp_path, capfd):
+    generators = [traced(Traced, tmp_path / "short"), traced(Neural, tmp_path / "long")]
+    assert not run(*generators, workers=1, limits={"wait": 0}).status.failed
+    order = sorted(tmp_path.glob("*/*.fit"), key=lambda path: path.name)
+    assert order[0].parent.name == "long"
+    assert [fit.get("GPU") for fit in fits(tmp_path / "long")] == [None, None]
+    assert "then using CPUs" in capfd.readouterr().err
+
+
+def test_a_demand_that_no_node_meets_ends_with_a_message_once_the_rest_is_done(run, tmp_path):
+    greedy = {"use": "bootstrap", "resources": {"cpus": 3}}
+    with pytest.raises(InputError, match=r"no node has the 3 CPUs .* bootstrap .* have: 1 CPU, "):
+        run(greedy, limits={"wait": 0.5})
+    assert (synthgrid.status(tmp_path / "out").done, run("bootstrap").computed) == (4, 2)
+
+
+def test_fits_share_a_gpu_that_joins_and_that_no_scoring_holds(machines, run, tmp_path):
+    neural, rooted, cheap, wide = (
+        tmp_path / name for name in ("neural", "rooted", "cheap", "wide")
+    )
+    generators = [traced(Neural, neural, "gate"), traced(Traced, cheap)]
+    done = in_background(run, *generators, seeds=6, limits={"wait": 600})
+    wait_for(lambda: fits(cheap))
+    node = machines.add(cpus=2, gpus=1)
+    try:
+        # Two hold the GPU at once, four wait for it, and all the cells for CPUs get done.
+        wait_for(lambda: len(fits(neural)) == 2 and synthgrid.status(tmp_path / "out").done == 18)
+        (neural / "gate").touch()
+        scores = done.result(200).scores
+        assert [(f["node"], f["GPU"], f["visible"]) for f in fits(neural)] == [(node, 0.5, "0")] * 6
+        assert {(fit.get("GPU"), fit["visible"]) for fit in fits(cheap)} == {(None, "")}
+        assert values(scores, "neural", "held") == values(scores, "neural", "sees") == [0] * 6
+        assert values(scores, "neural", "drawn") == values(scores, "cheap", "drawn")
+
+        resources = {"cpus": 2, "gpu": 0, "memory_gb": 0.25}
+        generators = [traced(Rooted, rooted), traced(Neural, wide, resources=resources)]
+        again = run(*generators, out="again", seeds=1).scores
+        assert values(again, "rooted", "held") == [0.5]
+        assert values(again, "rooted", "drawn") == values(scores, "cheap", "drawn")[:1]
+        (fit,) = fits(wide)
+        assert (fit["node"], fit["CPU"], fit["memory"], fit.get("GPU")) == (node, 2, 25e7, None)
+        assert fit["threads"] == min(2, len(os.sched_getaffinity(0)))
+    finally:
+        machines.kill(node)
+
+
+def test_a_lost_worker_or_node_costs_only_a_retry_and_a_new_node_is_used(machines, run, tmp_path):
+    gated = tmp_path / "gated"
+    spec = {"tasks": ["accrual"], "seeds": 8}
+    done = in_background(run, traced(Traced, gated, "gate"), **spec)
+    wait_for(lambda: len(fits(gated)) == 2)
+    first, second = fits(gated)
+    psutil.Process(first["pid"]).kill()
+    machines.kill(second["node"])
+    new = machines.add()
+    wait_for(lambda: {first["node"], new} <= {fit["node"] for fit in fits(gated)[2:]})
+    (gated / "gate").touch()
+    scores = done.result(200).scores
+    calm = run(traced(Traced, gated, "gate"), out="calm", **spec).scores
+    pd.testing.assert_frame_equal(untimed(scores), untimed(calm))
+    assert len(pd.read_parquet(tmp_path / "out/scores")) == len(calm)
+
+
+def test_a_worker_of_another_version_is_refused(machines, run, tmp_path):
+    other = tmp_path / "path/synthgrid-0.0.1.dist-info"
+    other.mkdir(parents=True)
+    (other / "METADATA").write_text("Name: synthgrid\nVersion: 0.0.1\n")
+    path = os.pathsep.join([str(other.parent), os.environ.get("PYTHONPATH", "")])
+    node = machines.add(cpus=2, environment={"PYTHONPATH": path})
+    try:
+        with pytest.raises(InputError, match=r"synthgrid is 0\.0\.1 there, \S+ here\. Install"):
+            run({"use": "bootstrap", "resources": {"cpus": 2}})
+        assert "bootstrap" not in set(synthgrid.load(tmp_path / "out")["generator"])
+    finally:
+        machines.kill(node)
