@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: install demo test lint bench constraints
+.PHONY: install demo test browser chaos lint bench constraints
 
 install: $(INSTALLED)
 
@@ -15,8 +15,19 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	"$(BIN)/synthgrid" run examples/demo.yaml --out results/demo
 
-test: lint
-	"$(BIN)/pytest"
+test: lint browser
+	"$(BIN)/pytest" -n 2 --dist loadfile
+
+browser:
+	@for name in chromium chromium-browser chrome google-chrome google-chrome-stable; do \
+		command -v $$name >/dev/null && exit 0; done; \
+	if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+			apt-get install -qq -y --no-install-recommends chromium >/dev/null; \
+	else echo "No chromium or chrome is on PATH, so the browser tests will skip."; fi
+
+chaos: install
+	LONG_CHAOS=1 "$(BIN)/pytest" tests/test_cluster.py tests/test_chaos.py
 
 # The checkout is the package, so mypy needs to see it under the package's name.
 lint: install

@@ -1,4 +1,7 @@
-"""Time synthgrid beside its peers, in one run and on one core: `make bench [ONLY="cox grid"]`."""
+"""Time synthgrid beside its peers, in one run and on one core: `make bench [ONLY="cox grid"]`.
+
+The parts in scale.py take two cores.
+"""
 
 import os
 import sys
@@ -8,17 +11,27 @@ from pathlib import Path
 os.environ.update(
     dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 )
-if hasattr(os, "sched_setaffinity"):  # Ray's processes inherit it, so they share the one core.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 import matching
 import neural
 import numpy as np
 import peers
 import private
+import scale
 import scoring
 from lifelines import CoxPHFitter
-from timing import SYNTHGRID, WHOLE_COLON, process, run_grid, seconds, show, show_limit, tables
+from timing import (
+    SYNTHGRID,
+    WHOLE_COLON,
+    on_cores,
+    process,
+    run_grid,
+    seconds,
+    show,
+    show_limit,
+    tables,
+    trivial_grid,
+)
 
 from synthgrid.data import Card, Schema, load_dataset, trial_names
 from synthgrid.generators import create
@@ -71,9 +84,7 @@ def grid():
 
 
 def overhead():
-    trivial = HERE / "trivial.py"
-    generators, tasks = [f"{trivial}:Idle", "bootstrap"], [f"{trivial}:Nothing"]
-    total = run_grid(generators=generators, datasets=["veteran"], tasks=tasks, seeds=2_500)
+    total = run_grid(**trivial_grid(10_000))
     show_limit("one of 10,000 trivial cells, start-up included", total / 10_000, 0.002)
 
 
@@ -86,7 +97,9 @@ if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     parts = (start, cox, network, trees, overhead, grid, scoring.metrics, scoring.quality)
     parts += (neural.package, neural.fits, matching.pairs, private.steps, private.marginals)
+    parts += (scale.million, scale.cores, scale.feed)
     everything = {part.__name__: part for part in parts}
     print(f"{'':<52}{'synthgrid':>14}{'peer':>15}{'ratio':>9}")
     for chosen in sys.argv[1:] or everything:
-        everything[chosen]()
+        with on_cores(1):
+            everything[chosen]()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,23 @@ WHOLE_COLON = {
     "arm": {"column": "rx", "treated": ["Lev", "Lev+5FU"], "control": "Obs"},
 }
 """All three arms: 929 patients."""
+TRIVIAL = Path(__file__).with_name("trivial.py").absolute()
+PINS = hasattr(os, "sched_setaffinity")
+ALL_CORES = sorted(os.sched_getaffinity(0) if PINS else range(os.cpu_count()))
+
+
+@contextmanager
+def on_cores(count):
+    """Threads and processes that start in the block inherit it, so Ray's share these cores."""
+    if not PINS:
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, ALL_CORES[-count:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
 
 def seconds(work, repeats=1):
@@ -44,6 +62,13 @@ def show_limit(name, value, limit):
     print(f"{name:<52}{value * 1e3:>11.2f} ms{'':>24}  {verdict}")
 
 
+def show_figure(name, value, unit, least=None, most=None):
+    met = (least is None or value >= least) and (most is None or value <= most)
+    goal = f"target {least:,}" if least else f"limit {most:,}" if most else ""
+    verdict = goal and f"{goal}: {'met' if met else 'MISSED'}"
+    print(f"{name:<52}{value:>11.2f} {unit:<26}  {verdict}".rstrip())
+
+
 def process(*arguments):
     done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -56,6 +81,12 @@ def run_grid(**spec):
         path.write_text(json.dumps(spec))
         out = Path(folder, "out")
         return seconds(lambda: process(SYNTHGRID, "run", path, "--out", out, "--workers", 1))
+
+
+def trivial_grid(cells):
+    """With the two controls it has four generators."""
+    generators, tasks = [f"{TRIVIAL}:Idle", "bootstrap"], [f"{TRIVIAL}:Nothing"]
+    return {"generators": generators, "datasets": ["veteran"], "tasks": tasks, "seeds": cells // 4}
 
 
 def adult():

@@ -1,6 +1,10 @@
 """A generator and a task that do nothing, so that all of a cell's time is the harness's."""
 
+import numpy as np
+
 from synthgrid.tasks import Score, Task
+
+ACCRUAL_ROWS = 34
 
 
 class Idle:
@@ -19,3 +23,14 @@ class Nothing(Task):
 
     def score_real(self, split):
         return [Score("hellinger", 0.0)]
+
+
+class AsManyAsAccrual(Nothing):
+    """Rows of the number and form that a cell of `accrual` has."""
+
+    def score_real(self, split):
+        own = (
+            Score(f"metric_{i // 2}", value, "primary", ("calibrated", "published")[i % 2])
+            for i, value in enumerate(np.random.default_rng().random(ACCRUAL_ROWS - 1))
+        )
+        return [*super().score_real(split), *own]

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 HOARD = []
-STRAY = "stray-child"
+STRAY = "900.5"
+"""The seconds that a stray child sleeps, by which it is known."""
 
 
 class Careless:
@@ -64,7 +65,7 @@ class Faulty(Careless):
 
     def spawns(self, data):
         for escapes in (False, True):
-            subprocess.Popen([STRAY, "600"], executable="sleep", start_new_session=escapes)
+            subprocess.Popen(["sleep", STRAY], start_new_session=escapes)
 
     def floods(self, data):
         for stream in (sys.stdout, sys.stderr):

@@ -88,7 +88,9 @@ class Machines:
     def workers(self, node):
         def is_worker(process):
             with suppress(psutil.Error):
-                return process.cmdline()[0].startswith("ray::") and "Agent" not in process.cmdline()[0]
+                return (
+                    process.cmdline()[0].startswith("ray::") and "Agent" not in process.cmdline()[0]
+                )
 
         return [*filter(is_worker, alive(self.processes(node)))]
 

@@ -30,7 +30,12 @@ long_only = pytest.mark.skipif(not LONG, reason="it runs under `make chaos`")
 
 
 def faulty(fault, rows=None, **more):
-    return {"name": fault, "use": f"{FAULTY}:Faulty", "params": {"fault": fault, "rows": rows}, **more}
+    return {
+        "name": fault,
+        "use": f"{FAULTY}:Faulty",
+        "params": {"fault": fault, "rows": rows},
+        **more,
+    }
 
 
 def spec_in(folder, generators, **more):
@@ -148,7 +153,9 @@ def test_faulty_generators_and_killed_drivers_change_no_other_score(tmp_path):
 def test_a_run_that_is_killed_with_its_own_ray_leaves_nothing_and_resumes(tmp_path):
     print(f"CHAOS_SEED={SEED}")
     chance, out = random.Random(SEED), tmp_path / "out"
-    spec = spec_in(tmp_path, [faulty("dawdles"), faulty("floods", 140), faulty("spawns", 140)], seeds=20)
+    spec = spec_in(
+        tmp_path, [faulty("dawdles"), faulty("floods", 140), faulty("spawns", 140)], seeds=20
+    )
     assert command("run", spec, "--out", tmp_path / "calm").returncode == 0
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as temp:  # Ray needs a short path.
         options = {"env": os.environ | {"TMPDIR": temp}}
