@@ -15,10 +15,11 @@ from synthgrid.harness.ray_backend.start import guarded, starting_node
 
 COMMAND = [sys.executable, "-m", "synthgrid"]
 # A killed node refuses connections, so it is missed in 2 s. A busy one has 10 s for each answer.
-QUICK_TO_MISS = {
+SETTINGS = {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 400,
     "health_check_timeout_ms": 10_000,
+    "worker_niceness": 0,  # Or the tests that run beside these would leave them no time.
 }
 
 
@@ -62,7 +63,7 @@ class Machines:
 
         self.folder, self._cluster = folder, Cluster(shutdown_at_exit=False)
         self.gpus = {}
-        self.add(cpus=0, _system_config=QUICK_TO_MISS, no_monitor=True)
+        self.add(cpus=0, _system_config=SETTINGS, no_monitor=True)
         self.address = self._cluster.address
 
     @property

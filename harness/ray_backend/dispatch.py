@@ -55,10 +55,14 @@ class Dispatcher:
         self.pace()
 
     def pace(self) -> None:
-        """Near the end batches shrink again, so that all cores finish together."""
+        """Estimate afresh the work that is yet to be sent."""
+        self._unsent_seconds = sum(lane.unsent * lane.seconds for lane in self._backlog.lanes)
+
+    @property
+    def _seconds(self) -> float:
+        """Of a batch. Near the end they shrink again, so that all cores finish together."""
         cores = self._nodes.cores
-        share = self._backlog.core_seconds_left() / (2 * BATCHES_A_SLOT * cores)
-        self._seconds = max(BATCH_SECONDS, min(cores / BATCHES_A_SECOND, share))
+        return max(BATCH_SECONDS, min(cores / BATCHES_A_SECOND, self._unsent_seconds / (2 * cores)))
 
     def send(self) -> Iterator[Sent]:
         """Fill the windows. The size that holds the fewest cores always goes next."""
@@ -115,7 +119,7 @@ class Dispatcher:
             fits=[*map(tuple, batch.fits)],  # type: ignore[list-item]
             gpu=bool(room.gpu),
             sends=bool(room.gpu) and lane.hands_over and not (whole or batch.in_place),
-            step=1 if careful else int(np.clip(interval / lane.seconds, 1, LARGEST_REPORT)),
+            step=1 if careful else int(min(max(interval / lane.seconds, 1), LARGEST_REPORT)),
             interval=interval,
             budget=4 * (GPU_BATCH_SECONDS if room.gpu else self._seconds),
             memory_gb=lane.orders.limits.memory_gb,
@@ -128,6 +132,7 @@ class Dispatcher:
         function = self._function(taken, room.cpus, job.gpu or batch.fresh or batch.alone)
         stream = function.remote(versions(), job, self._datasets[lane.dataset], model)
         self._fits_sent += len(batch.fits)
+        self._unsent_seconds -= len(batch.fits) * lane.seconds
         self._out[room] += 1
         self._turns[room] = self._fits_sent
         return Sent(batch, stream, room, taken, job)

@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ...tasks import Status
 from ..backlog import Backlog, Batch, Lane
-from ..worker import Failure, Fit, Result, timed_out
+from ..worker import Failure, Result, timed_out
 from .nodes import probe
 
 LOADING_SECONDS = 600.0
@@ -52,7 +52,7 @@ class _Verdict(NamedTuple):
 class Faults:
     def __init__(self, backlog: Backlog) -> None:
         self._backlog = backlog
-        self._strikes: Counter[tuple[Lane, Fit, Cause]] = Counter()
+        self._strikes: Counter[tuple[Lane, float, int, Cause]] = Counter()
         self._unconfirmed: dict[Any, _Verdict] = {}
         self._confirmed: list[_Verdict] = []
 
@@ -64,7 +64,7 @@ class Faults:
         """Charge the first fit of `batch`. The others go back as if they had never been sent."""
         suspect = replace(batch, fits=deque([batch.fits.popleft()]))
         self._backlog.give_back(batch)
-        key = (suspect.lane, suspect.fits[0], cause)
+        key = (suspect.lane, suspect.fits[0].r, suspect.fits[0].seed, cause)
         self._strikes[key] += 1
         if self._strikes[key] < cause.value[0]:
             suspect.fresh |= cause is Cause.CRASH
