@@ -27,7 +27,7 @@ browser:
 	else echo "No chromium or chrome is on PATH, so the browser tests will skip."; fi
 
 chaos: install
-	LONG_CHAOS=1 "$(BIN)/pytest" tests/test_cluster.py tests/test_chaos.py
+	LONG_CHAOS=1 "$(BIN)/pytest" tests/test_nodes.py tests/test_chaos.py
 
 # The checkout is the package, so mypy needs to see it under the package's name.
 lint: install

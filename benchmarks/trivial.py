@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from synthgrid.tasks import Score, Task
+from synthgrid.tasks import Score, Slot, Task
 
-ACCRUAL_ROWS = 34
+SLOTS = [Slot(f"metric_{i}", "primary", rule) for rule in ("one", "other") for i in range(16)]
+"""With the headline and the two timings, one more than the 34 rows of an `accrual` cell."""
 
 
 class Idle:
@@ -26,11 +27,6 @@ class Nothing(Task):
 
 
 class AsManyAsAccrual(Nothing):
-    """Rows of the number and form that a cell of `accrual` has."""
-
     def score_real(self, split):
-        own = (
-            Score(f"metric_{i // 2}", value, "primary", ("calibrated", "published")[i % 2])
-            for i, value in enumerate(np.random.default_rng().random(ACCRUAL_ROWS - 1))
-        )
-        return [*super().score_real(split), *own]
+        values = np.random.default_rng().random(len(SLOTS))
+        return [*super().score_real(split), *map(Slot.holding, SLOTS, values)]

@@ -77,6 +77,10 @@ class Model(NamedTuple):
     seconds: float
 
 
+KEPT_TABLES = Model(b"", 0.0)
+"""No model at all, for fits whose kept tables may serve."""
+
+
 @dataclass
 class Batch:
     lane: Lane
@@ -90,7 +94,9 @@ class Batch:
     in_place: bool = False
     """Score where the model is fitted, even on a GPU."""
     model: Model | None = None
-    """If set, all that remains of the only fit is its scoring."""
+    """If set, only scoring remains."""
+    replayed: bool = False
+    """Whether its kept tables have had their chance to spare it a GPU."""
 
     @property
     def demand(self) -> Demand:

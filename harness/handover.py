@@ -12,17 +12,23 @@ import pandas as pd
 from ..generators import Context, Generator
 from ..generators.contract import report_of
 from ..tasks import Score
+from .replay import NotKept
 from .worker import Fitted, Worker
 
 
 class RelayWorker(Worker):
-    """A worker that can do half a cell: fit and leave `model`, or score the `model` it is given."""
+    """A worker that can do half a cell: fit and leave `model`, or score the `model` it is given.
+
+    Given an empty one, it scores kept tables, and fails where they do not serve.
+    """
 
     sends = False
     model: bytes | None = None
 
     def _fitted(self, *arguments: Any) -> Fitted | None:
-        if self.model and not self.sends:
+        if self.model is not None and not self.sends:
+            if not self.model:
+                raise NotKept
             return unpacked(self.model)
         fitted = super()._fitted(*arguments)
         if fitted and self.sends:

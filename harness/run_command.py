@@ -10,7 +10,9 @@ from .options import Address, SpecFile, Workers
 
 def run(
     spec: SpecFile,
-    out: Annotated[str, typer.Option(metavar="DIR", help="The folder or URL for the results.")],
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The folder or URL for the results.")
+    ] = None,
     address: Address = None,
     workers: Workers = None,
     retry_failed: Annotated[
@@ -22,8 +24,19 @@ def run(
             "--keep-tables", help="Store the synthetic tables, which may hold copies of patients."
         ),
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only print the cells and the resources wanted.")
+    ] = False,
 ) -> None:
     """Run or resume a grid, and print its leaderboard."""
+    if dry_run:
+        from . import preview, render
+
+        with reporting_errors():
+            render.print_page(preview.dry_run(spec).page())
+        return
+    if out is None:
+        raise typer.BadParameter("name a folder for the results.", param_hint="--out")
     try:
         from . import render, runner
         from .ranking import pages

@@ -246,7 +246,8 @@ def _checked(score: Score) -> Score:
     value = float(value)
     if status == Status.OK and value != value:
         status, reason = Status.UNDEFINED, "the value is not a number"
-    return Score(str(metric), value, str(analysis), str(variant), str(status), str(reason))
+    status = sys.intern(str(status))  # It is then pickled once for all rows.
+    return Score(str(metric), value, str(analysis), str(variant), status, str(reason))
 
 
 @contextmanager

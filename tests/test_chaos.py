@@ -3,7 +3,9 @@ which also kills workers and nodes at random, and a run's own Ray with its drive
 
 import os
 import random
+import signal
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -14,7 +16,7 @@ import psutil
 import pytest
 from faulty import STRAY
 from helpers import ROLES, trial, untimed, write_spec
-from machines import COMMAND, alive, cluster, command, wait_for
+from machines import alive, cluster, command, wait_for
 
 import synthgrid
 
@@ -26,6 +28,22 @@ FATAL = {"hangs": "timeout", "segfaults": "failed", "hoards": "out-of-memory"}
 """These strike at r = 0.3 only, in the midst of a batch of sound cells."""
 GRID = {"r": [n / 200 for n in (range(20, 150) if LONG else range(50, 70))], "seeds": 1 + LONG}
 WITNESS = b"Lyon"
+HASTY = """
+import itertools, os, threading
+from synthgrid.harness import cli, files, parts, store
+
+store.ROWS_A_PART, store.FLUSH_SECONDS, parts.MOST_LOOSE = 1, 0.1, 2
+remove, count = files.remove, itertools.count()
+
+def dying(path):
+    if threading.current_thread() is not threading.main_thread() and next(count) == {removals}:
+        os.kill(os.getpid(), 9)
+    remove(path)
+
+files.remove = dying
+cli.app()
+"""
+"""The command, merging parts all the time. It may die before it has removed all that it merged."""
 long_only = pytest.mark.skipif(not LONG, reason="it runs under `make chaos`")
 
 
@@ -60,12 +78,13 @@ def stored(out):
     return 0
 
 
-def strays(folder):
-    """The children that generators have started on the nodes of one cluster."""
+def started_under(folder, word=None):
+    """The processes that name `folder` in their environment, and `word` in their command."""
 
     def ours(process):
         with suppress(psutil.Error):
-            return STRAY in process.cmdline() and str(folder) in process.environ().values()
+            named = any(value.startswith(str(folder)) for value in process.environ().values())
+            return named and word in (None, *process.cmdline())
 
     return alive(filter(ours, psutil.process_iter()))
 
@@ -78,21 +97,27 @@ def files_with_patients(folder):
     return [*filter(holds, folder.rglob("*"))]
 
 
-def killed(arguments, out, chance, meanwhile=lambda: None, **options):
-    """Start the command, and kill -9 it at a random moment. Gives the processes that it had."""
-    before = stored(out)
-    driver = psutil.Popen([*COMMAND, *map(str, arguments)], stderr=subprocess.DEVNULL, **options)
+def killed(arguments, out, turn, chance, meanwhile=lambda: None, **options):
+    """Start the command, and kill -9 it at a random moment or, on some turns, amid a merge."""
+    before, merging = stored(out), turn % 4 == 1
+    script = HASTY.format(removals=chance.randrange(2) if merging else -1)
+    start = [sys.executable, "-c", script, *map(str, arguments)]
+    driver = psutil.Popen(start, stderr=subprocess.DEVNULL, **options)
     try:
-        if LONG and chance.random() < 0.25:
-            time.sleep(chance.uniform(0, 6))
+        if merging:
+            assert driver.wait(300) == -signal.SIGKILL
+            assert len(pd.read_parquet(out / "scores")) > len(synthgrid.load(out))
+            return
+        if turn % 4 == 2:  # Also while it starts, and while it mends what the last one left.
+            time.sleep(chance.uniform(0, 5))
         else:
             wait_for(lambda: stored(out) > before or driver.poll() is not None, 300)
             meanwhile()
-            time.sleep(chance.uniform(0, 2 if LONG else 0.5))
+            time.sleep(chance.uniform(0, 2 if LONG else 0.3))
         assert driver.poll() is None, "the grid is too small to be killed so often"
-        return driver.children(recursive=True)
     finally:
-        driver.kill()
+        with suppress(psutil.NoSuchProcess):
+            driver.kill()
         driver.wait()
         assert stored(out) >= before
 
@@ -123,12 +148,12 @@ def test_faulty_generators_and_killed_drivers_change_no_other_score(tmp_path):
                         worker.kill()
             time.sleep(3)
 
-        for _ in range(KILLS):
-            killed(arguments, out, chance, *[kill_a_worker_or_a_node] * LONG)
+        for turn in range(KILLS):
+            killed(arguments, out, turn, chance, *[kill_a_worker_or_a_node] * LONG)
         done = command(*arguments)
         assert done.returncode == 1, done.stderr
         assert WITNESS.decode() not in done.stdout + done.stderr
-        wait_for(lambda: not strays(machines.folder))
+        wait_for(lambda: not started_under(machines.folder, STRAY))
         assert files_with_patients(machines.folder) == files_with_patients(out) == []
         sound = spec_in(tmp_path / "sound", [faulty("raises", 0)])
         twin = synthgrid.run(sound, tmp_path / "twin", progress=False).scores
@@ -159,9 +184,9 @@ def test_a_run_that_is_killed_with_its_own_ray_leaves_nothing_and_resumes(tmp_pa
     assert command("run", spec, "--out", tmp_path / "calm").returncode == 0
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as temp:  # Ray needs a short path.
         options = {"env": os.environ | {"TMPDIR": temp}}
-        for _ in range(KILLS):
-            family = killed(["run", spec, "--out", out], out, chance, **options)
-            wait_for(lambda family=family: not alive(family))
+        for turn in range(KILLS):
+            killed(["run", spec, "--out", out], out, turn, chance, **options)
+            wait_for(lambda: not started_under(temp))
         assert command("run", spec, "--out", out, **options).returncode == 0
         assert [*Path(temp).glob("synthgrid-*")] == files_with_patients(Path(temp)) == []
     assert_each_cell_once(out, synthgrid.load(tmp_path / "calm"))

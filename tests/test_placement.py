@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import NEURAL, Resampling, cohort, entry, fitted, trial
+from helpers import NEURAL, Resampling, cli, cohort, entry, fitted, trial, write_spec
 
 from synthgrid import InputError
 from synthgrid.generators import Context, Traits
@@ -234,7 +234,9 @@ def test_every_neural_model_can_leave_its_device_and_sample(name, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no CUDA device")
     context = Context(device)
-    model = fitted(name, cohort(40)[["age", "stage", "died"]], context=context, updates=1, batch_size=20)
+    model = fitted(
+        name, cohort(40)[["age", "stage", "died"]], context=context, updates=1, batch_size=20
+    )
     moved, seconds = handover.unpacked(handover.packed((model, 1.5), context))
     assert (len(moved.sample(20, 0)), seconds) == (20, 1.5)
     assert moved.report()["on_gpu"] == (device == "cuda")
@@ -254,6 +256,16 @@ def test_a_model_that_leaves_its_gpu_gets_the_cpu_and_still_reports_the_fit():
     assert moved.report() == {"on_gpu": 1}
     model.file = (line for line in ())
     assert handover.packed((model, 0.0), context) is None
+
+
+def test_the_command_makes_a_dry_run_without_writing(tmp_path):
+    path = write_spec(tmp_path, generators=["ctgan"], datasets=["veteran"], seeds=100)
+    done = cli("run", path, "--dry-run", "--out", tmp_path / "out", "--address", "unused")
+    assert (done.exit_code, [*tmp_path.iterdir()]) == (0, [path])
+    assert "1,500 cells" in done.stdout
+    assert "1,500 CPUs, 62.5 GPUs" in done.stdout
+    assert cli("run", path, "--dry-run").stdout == done.stdout
+    assert cli("run", path).exit_code == 2
 
 
 def test_a_dry_run_counts_cells_fits_and_resources():

@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import ray
 from ...data import Dataset
 from ...generators.contract import takes_context
 from ...tasks import RefittingTask
-from ..backlog import GPU_BATCH_SECONDS, Backlog, Batch, Lane
+from ..backlog import GPU_BATCH_SECONDS, KEPT_TABLES, Backlog, Batch, Lane
 from ..placement import Demand, Room
 from .board import Board
 from .nodes import Nodes, options_for
@@ -40,6 +40,10 @@ class Sent:
     """The size under whose window it went."""
     taken: Room
     job: Job
+
+    @property
+    def placement(self) -> tuple[Demand, Room, Room]:
+        return self.batch.demand, self.room, self.taken
 
 
 class Dispatcher:
@@ -78,10 +82,13 @@ class Dispatcher:
             if self._nodes.capped and held + room.cpus > self._nodes.cores:
                 return
             gpu_slots = self._nodes.slots(room) if room.gpu else 0
-            if batch := self._backlog.take(queues[room], self._seconds, gpu_slots):
-                yield self._sent(batch, room)
-            else:
+            batch = self._backlog.take(queues[room], self._seconds, gpu_slots)
+            if batch is None:
                 del queues[room]
+            elif room.gpu and not batch.replayed and any(fit.kept for fit in batch.fits):
+                self._backlog.give_back(replace(batch, model=KEPT_TABLES, replayed=True))
+            else:
+                yield self._sent(batch, room)
 
     def returned(self, sent: Sent) -> None:
         self._out[sent.room] -= 1
@@ -113,12 +120,13 @@ class Dispatcher:
         whole = any(issubclass(task.cls, RefittingTask) for task in lane.orders.tasks.values())
         interval = self._seconds / REPORTS_A_BATCH
         careful = batch.careful or lane.careful or room.gpu
+        sends = bool(room.gpu) and lane.hands_over and not (whole or batch.in_place)
         job = Job(
             lane=name,
             orders=orders,
-            fits=[*map(tuple, batch.fits)],  # type: ignore[list-item]
+            fits=[tuple(fit._replace(kept=()) if sends else fit) for fit in batch.fits],
             gpu=bool(room.gpu),
-            sends=bool(room.gpu) and lane.hands_over and not (whole or batch.in_place),
+            sends=sends,
             step=1 if careful else int(min(max(interval / lane.seconds, 1), LARGEST_REPORT)),
             interval=interval,
             budget=4 * (GPU_BATCH_SECONDS if room.gpu else self._seconds),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import ray
 
 from ..handover import RelayWorker
-from ..worker import Fit, Result
+from ..worker import Failure, Fit, Result
 from .board import poster
 from .hygiene import Litter, seal
 from .versions import mismatch
@@ -24,7 +24,7 @@ class Job(NamedTuple):
     lane: str
     """Unique among all runs."""
     orders: bytes
-    fits: list[tuple[float, int, tuple[int, ...]]]
+    fits: list[tuple[Any, ...]]
     gpu: bool
     sends: bool
     """Whether to hand the models over unscored. Each then comes before its fit's report."""
@@ -71,7 +71,8 @@ def run_batch(
     started = reported = time.monotonic()
     for i, fit in enumerate(job.fits):
         worker.sends, worker.model = job.sends, model
-        results.append(result := worker.run(Fit(*fit), poster(job.board, job.key + i)))
+        result = worker.run(Fit(*fit), poster(job.board, job.key + i))
+        results.append(_plain(result))
         made, worker.model = worker.model if job.sends else None, None
         if job.sends:
             yield made
@@ -85,3 +86,9 @@ def run_batch(
             if last:
                 return
             results, reported = [], now
+
+
+def _plain(result: Result) -> Result:
+    """The driver only stores scores, and unpickles bare tuples several times as fast."""
+    cells: list[Any] = [c if isinstance(c, Failure) else [*map(tuple, c)] for c in result.cells]
+    return result._replace(cells=cells)

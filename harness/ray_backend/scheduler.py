@@ -11,7 +11,8 @@ import ray
 from ray.exceptions import ObjectLostError, RayError, RayTaskError, WorkerCrashedError
 
 from ...tasks import Status
-from ..backlog import Backlog, Batch, Lane, Model
+from ..backlog import KEPT_TABLES, Backlog, Batch, Lane, Model
+from ..placement import Demand, Room
 from ..worker import Failure, Fit, Result, timed_out
 from .dispatch import Dispatcher, Sent
 from .faults import LOADING_SECONDS, Cause, Faults, cause_of
@@ -106,13 +107,15 @@ class Scheduler:
 
     def _recall(self) -> None:
         """Take back the waiting batches whose nodes have gone, or for which better ones came."""
-        for running in [r for r in self._running.values() if r.node is None]:
-            sent = running.sent
-            granted = self._nodes.grant(sent.batch.demand)
-            if granted != sent.room or not self._nodes.slots(sent.taken):
-                self._backlog.give_back(self._stop(running))
-        busy = {running.sent.batch.demand for running in self._running.values()}
-        self._nodes.stop_waiting(but_for=busy.union(self._backlog.demands))
+        waiting: dict[tuple[Demand, Room, Room], list[_Running]] = {}
+        for running in self._running.values():
+            if running.node is None:
+                waiting.setdefault(running.sent.placement, []).append(running)
+        for (demand, room, taken), own in waiting.items():
+            if self._nodes.grant(demand) != room or not self._nodes.slots(taken):
+                for running in own:
+                    self._backlog.give_back(self._stop(running))
+        self._nodes.stop_waiting(but_for=[*self._backlog.demands, *(key[0] for key in waiting)])
 
     def _read(self, running: _Running) -> Iterator[Finished]:
         stream, job = running.sent.stream, running.sent.job
@@ -155,11 +158,11 @@ class Scheduler:
         """Whether a fit for a GPU goes on as a batch of its own, which is then queued."""
         batch, room = running.sent.batch, running.sent.room
         statuses = {cell.status for cell in result.cells if isinstance(cell, Failure)}
-        own = Batch(batch.lane, deque([batch.fits[0]]))
+        own = Batch(batch.lane, deque([batch.fits[0]]), replayed=True)
         if report.handed_over and not statuses:
             own.model = Model(running.model, result.seconds)
-        elif batch.model and Status.FAILED in statuses:  # It may need its GPU to sample.
-            own.in_place = True
+        elif batch.model and Status.FAILED in statuses:
+            own.in_place = batch.model is not KEPT_TABLES  # A model may need its GPU to sample.
         elif Status.OUT_OF_MEMORY in statuses and 0 < room.gpu < 1 and not batch.alone:
             own.alone = True  # Another fit may have filled the GPU.
         else:

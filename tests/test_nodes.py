@@ -27,10 +27,12 @@ def machines():
 
 @pytest.fixture
 def run(machines, tmp_path):
-    def run(*generators, out="out", workers=None, **spec):
+    def run(*generators, out="out", workers=None, keep=False, **spec):
         spec = {"datasets": [entry()], "tasks": [Where], "r": [0.3], "seeds": 2, **spec}
         spec["generators"] = generators
-        return synthgrid.run(spec, tmp_path / out, progress=False, workers=workers)
+        return synthgrid.run(
+            spec, tmp_path / out, progress=False, workers=workers, keep_tables=keep
+        )
 
     return run
 
@@ -58,6 +60,12 @@ class Where(Task):
     def score_real(self, split):
         sees = place()["visible"] != ""
         return [Score("hellinger", 0), Score("held", place().get("GPU", 0)), Score("sees", sees)]
+
+
+class WhereElse(Where):
+    """Another task, which kept tables can serve."""
+
+    version = 2
 
 
 class Traced:
@@ -182,7 +190,7 @@ def test_fits_share_a_gpu_that_joins_and_that_no_scoring_holds(machines, run, tm
         tmp_path / name for name in ("neural", "rooted", "cheap", "wide")
     )
     generators = [traced(Neural, neural, "gate"), traced(Traced, cheap)]
-    done = in_background(run, *generators, seeds=6, limits={"wait": 600})
+    done = in_background(run, *generators, seeds=6, keep=True, limits={"wait": 600})
     wait_for(lambda: fits(cheap))
     node = machines.add(cpus=2, gpus=1)
     try:
@@ -194,6 +202,9 @@ def test_fits_share_a_gpu_that_joins_and_that_no_scoring_holds(machines, run, tm
         assert {(fit.get("GPU"), fit["visible"]) for fit in fits(cheap)} == {(None, "")}
         assert values(scores, "neural", "held") == values(scores, "neural", "sees") == [0] * 6
         assert values(scores, "neural", "drawn") == values(scores, "cheap", "drawn")
+
+        more = run(*generators, seeds=6, tasks=[Where, WhereElse]).scores
+        assert (len(fits(neural)), values(more, "neural", "held")) == (6, [0] * 12)
 
         resources = {"cpus": 2, "gpu": 0, "memory_gb": 0.25}
         generators = [traced(Rooted, rooted), traced(Neural, wide, resources=resources)]
