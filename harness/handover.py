@@ -3,7 +3,7 @@
 import io
 import pickle
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
@@ -30,6 +30,8 @@ class RelayWorker(Worker):
             if not self.model:
                 raise NotKept
             return unpacked(self.model)
+        if self.sends:
+            self._context = traceable(self._context)
         fitted = super()._fitted(*arguments)
         if fitted and self.sends:
             self.model = packed(fitted, self._context)
@@ -37,6 +39,11 @@ class RelayWorker(Worker):
 
     def _scores(self, *arguments: Any) -> list[Score]:
         return [] if self.sends and self.model else super()._scores(*arguments)
+
+
+def traceable(context: Context) -> Context:
+    """With a name for the device that is the same object as no constant, and no patient's value."""
+    return replace(context, device="".join([*context.device]))
 
 
 def packed(fitted: Fitted, context: Context) -> bytes | None:
@@ -90,7 +97,6 @@ class _ToCpu(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: object) -> str | None:
         if value is self._context.progress:
             return "progress"
-        # By identity: a patient's value may also be "cuda", but is never this very object.
         return "device" if value is self._context.device else None
 
     def reducer_override(self, value: Any) -> Any:

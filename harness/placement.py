@@ -79,6 +79,6 @@ def unmet(names: Iterable[str], demand: Demand, nodes: Iterable[Room]) -> InputE
     kinds = "; ".join(map(str, sorted({*nodes}, reverse=True)[:5])) or "no CPU"
     mend = "Lower `resources` in the spec, or add" if demand.least != Room() else "Add"
     return InputError(
-        f"no node has the {demand.least} that a fit of {', '.join(names)} needs. Within "
-        f"--workers, the nodes have: {kinds}. {mend} a node that has it, and run the same command."
+        f"no node has room for a fit of {', '.join(names)} ({demand.least}). The nodes have, "
+        f"within any --workers: {kinds}. {mend} a node that suits it, and run the same command."
     )

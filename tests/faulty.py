@@ -107,3 +107,19 @@ class Counting(Careless):
         import threadpoolctl
 
         return {"threads": max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())}
+
+
+class Heavy(Careless):
+    """Its model is large and full of patients, and samples only once `gate` exists."""
+
+    def __init__(self, gate):
+        self.gate = Path(gate)
+
+    def fit(self, data, schema, seed):
+        self.ballast = data.to_csv().encode() * 8_000
+        super().fit(data, schema, seed)
+
+    def sample(self, n, seed):
+        while not self.gate.exists():
+            time.sleep(0.05)
+        return super().sample(n, seed)

@@ -10,10 +10,15 @@ from contextlib import contextmanager, suppress
 from unittest import mock
 
 import psutil
+import pytest
 
 from synthgrid.harness.ray_backend.start import guarded, starting_node
 
 COMMAND = [sys.executable, "-m", "synthgrid"]
+LONG = bool(os.environ.get("LONG_CHAOS"))
+long_only = pytest.mark.skipif(not LONG, reason="it runs under `make chaos`")
+WITNESS = b"Lyon"
+"""A value in the rows of `helpers.trial`."""
 # A killed node refuses connections, so it is missed in 2 s. A busy one has 10 s for each answer.
 SETTINGS = {
     "health_check_initial_delay_ms": 0,
@@ -41,6 +46,14 @@ def alive(processes):
             return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
     return list(filter(running, processes))
+
+
+def files_with_patients(folder):
+    def holds(path):
+        with suppress(OSError):
+            return path.is_file() and WITNESS in path.read_bytes()
+
+    return [*filter(holds, folder.rglob("*"))]
 
 
 def in_background(function, *arguments, **named):
@@ -71,8 +84,10 @@ class Machines:
         """By their identifiers, without the head."""
         return {node.node_id: node for node in self._cluster.worker_nodes}
 
-    def add(self, cpus=1, gpus=0, environment=(), **more):
-        """Ray takes the count of GPUs on trust."""
+    def add(self, cpus=1, gpus=0, path=None, **more):
+        """Ray takes the count of GPUs on trust. The node looks for modules in `path` first."""
+        paths = filter(None, [path and str(path), os.environ.get("PYTHONPATH")])
+        environment = {"PYTHONPATH": os.pathsep.join(paths)}
         with starting_node(self.folder) as settings, mock.patch.dict(os.environ, environment):
             os.environ.pop("CUDA_VISIBLE_DEVICES", None)
             node = self._cluster.add_node(num_cpus=cpus, num_gpus=gpus, **settings, **more)

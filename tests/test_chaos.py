@@ -13,21 +13,27 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-import pytest
 from faulty import STRAY
 from helpers import ROLES, trial, untimed, write_spec
-from machines import alive, cluster, command, wait_for
+from machines import (
+    LONG,
+    WITNESS,
+    alive,
+    cluster,
+    command,
+    files_with_patients,
+    long_only,
+    wait_for,
+)
 
 import synthgrid
 
-LONG = bool(os.environ.get("LONG_CHAOS"))
 SEED = int(os.environ.get("CHAOS_SEED") or random.SystemRandom().randrange(10**6))
 KILLS = 20 if LONG else 2
 FAULTY = Path(__file__).with_name("faulty.py")
 FATAL = {"hangs": "timeout", "segfaults": "failed", "hoards": "out-of-memory"}
 """These strike at r = 0.3 only, in the midst of a batch of sound cells."""
 GRID = {"r": [n / 200 for n in (range(20, 150) if LONG else range(50, 70))], "seeds": 1 + LONG}
-WITNESS = b"Lyon"
 HASTY = """
 import itertools, os, threading
 from synthgrid.harness import cli, files, parts, store
@@ -44,7 +50,6 @@ files.remove = dying
 cli.app()
 """
 """The command, merging parts all the time. It may die before it has removed all that it merged."""
-long_only = pytest.mark.skipif(not LONG, reason="it runs under `make chaos`")
 
 
 def faulty(fault, rows=None, **more):
@@ -87,14 +92,6 @@ def started_under(folder, word=None):
             return named and word in (None, *process.cmdline())
 
     return alive(filter(ours, psutil.process_iter()))
-
-
-def files_with_patients(folder):
-    def holds(path):
-        with suppress(OSError):
-            return path.is_file() and WITNESS in path.read_bytes()
-
-    return [*filter(holds, folder.rglob("*"))]
 
 
 def killed(arguments, out, turn, chance, meanwhile=lambda: None, **options):

@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -11,7 +12,15 @@ import pandas as pd
 import psutil
 import pytest
 from helpers import ROLES, entry, trial, untimed, write_spec
-from machines import alive, cluster, in_background, wait_for
+from machines import (
+    COMMAND,
+    alive,
+    cluster,
+    files_with_patients,
+    in_background,
+    long_only,
+    wait_for,
+)
 
 import synthgrid
 from synthgrid import InputError
@@ -35,6 +44,19 @@ def run(machines, tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def with_cuda(tmp_path):
+    """A folder with a torch that claims to see a GPU."""
+    (tmp_path / "modules").mkdir()
+    (tmp_path / "modules/torch.py").write_text(
+        "from unittest.mock import Mock\n"
+        "cuda, default_generator = Mock(), Mock()\n"
+        "class Tensor: pass\n"
+        "device = Generator = Tensor\n"
+    )
+    return tmp_path / "modules"
 
 
 def place():
@@ -74,15 +96,19 @@ class Traced:
     def __init__(self, folder, gate="."):
         self.folder, self.gate = Path(folder), gate
 
-    def fit(self, data, schema, seed):
+    def fit(self, data, schema, seed, context):
+        self.device = context.device
         draft = self.folder / f"{time.time_ns()}-{os.getpid()}"
-        draft.write_text(json.dumps(place()))
+        draft.write_text(json.dumps(place() | {"device": self.device}))
         draft.rename(draft.with_suffix(".fit"))
         while not (self.folder / self.gate).exists():
             time.sleep(0.02)
         self.data = data
 
     def sample(self, n, seed):
+        import ray
+
+        assert (self.device == "cuda") == bool(ray.get_gpu_ids())
         return self.data.sample(n, replace=True, random_state=seed)
 
 
@@ -93,8 +119,8 @@ class Neural(Traced):
 class Rooted(Neural):
     """It can be pickled, but samples only in the process that fitted it."""
 
-    def fit(self, data, schema, seed):
-        super().fit(data, schema, seed)
+    def fit(self, data, schema, seed, context):
+        super().fit(data, schema, seed, context)
         self.pid = os.getpid()
 
     def sample(self, n, seed):
@@ -180,25 +206,26 @@ def test_long_cells_start_first_and_with_no_gpu_on_a_cpu(run, tmp_path, capfd):
 
 def test_a_demand_that_no_node_meets_ends_with_a_message_once_the_rest_is_done(run, tmp_path):
     greedy = {"use": "bootstrap", "resources": {"cpus": 3}}
-    with pytest.raises(InputError, match=r"no node has the 3 CPUs .* bootstrap .* have: 1 CPU, "):
+    with pytest.raises(InputError, match=r"fit of bootstrap \(3 CPUs\).*: 1 CPU, "):
         run(greedy, limits={"wait": 0.5})
     assert (synthgrid.status(tmp_path / "out").done, run("bootstrap").computed) == (4, 2)
 
 
-def test_fits_share_a_gpu_that_joins_and_that_no_scoring_holds(machines, run, tmp_path):
+def test_fits_share_a_gpu_that_joins_and_that_no_scoring_holds(machines, run, tmp_path, with_cuda):
     neural, rooted, cheap, wide = (
         tmp_path / name for name in ("neural", "rooted", "cheap", "wide")
     )
     generators = [traced(Neural, neural, "gate"), traced(Traced, cheap)]
     done = in_background(run, *generators, seeds=6, keep=True, limits={"wait": 600})
     wait_for(lambda: fits(cheap))
-    node = machines.add(cpus=2, gpus=1)
+    node = machines.add(cpus=2, gpus=1, path=with_cuda)
     try:
         # Two hold the GPU at once, four wait for it, and all the cells for CPUs get done.
         wait_for(lambda: len(fits(neural)) == 2 and synthgrid.status(tmp_path / "out").done == 18)
         (neural / "gate").touch()
         scores = done.result(200).scores
         assert [(f["node"], f["GPU"], f["visible"]) for f in fits(neural)] == [(node, 0.5, "0")] * 6
+        assert {fit["device"] for fit in fits(neural)} == {"cuda"}
         assert {(fit.get("GPU"), fit["visible"]) for fit in fits(cheap)} == {(None, "")}
         assert values(scores, "neural", "held") == values(scores, "neural", "sees") == [0] * 6
         assert values(scores, "neural", "drawn") == values(scores, "cheap", "drawn")
@@ -235,15 +262,73 @@ def test_a_lost_worker_or_node_costs_only_a_retry_and_a_new_node_is_used(machine
     assert len(pd.read_parquet(tmp_path / "out/scores")) == len(calm)
 
 
-def test_a_worker_of_another_version_is_refused(machines, run, tmp_path):
-    other = tmp_path / "path/synthgrid-0.0.1.dist-info"
-    other.mkdir(parents=True)
-    (other / "METADATA").write_text("Name: synthgrid\nVersion: 0.0.1\n")
-    path = os.pathsep.join([str(other.parent), os.environ.get("PYTHONPATH", "")])
-    node = machines.add(cpus=2, environment={"PYTHONPATH": path})
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("synthgrid-0.0.1.dist-info/METADATA", r"synthgrid is 0\.0\.1 there, \S+ here\. Install"),
+        pytest.param("synthgrid/__init__.py", "cannot load this synthgrid", marks=long_only),
+    ],
+)
+def test_a_worker_of_another_version_is_refused(machines, run, tmp_path, file, message):
+    other = tmp_path / "path" / file
+    other.parent.mkdir(parents=True)
+    other.write_text("Name: synthgrid\nVersion: 0.0.1\n" * (other.name == "METADATA"))
+    node = machines.add(cpus=2, path=tmp_path / "path")
     try:
-        with pytest.raises(InputError, match=r"synthgrid is 0\.0\.1 there, \S+ here\. Install"):
+        with pytest.raises(InputError, match=message):
             run({"use": "bootstrap", "resources": {"cpus": 2}})
         assert "bootstrap" not in set(synthgrid.load(tmp_path / "out")["generator"])
+    finally:
+        machines.kill(node)
+
+
+@long_only
+def test_a_node_that_falls_silent_is_no_timeout(machines, run, tmp_path):
+    gated = tmp_path / "gated"
+    done = in_background(run, traced(Traced, gated, "gate"), seeds=1, limits={"timeout": 3})
+    wait_for(lambda: fits(gated))
+    node = fits(gated)[0]["node"]
+    for process in machines.processes(node):
+        process.suspend()
+    (gated / "gate").touch()
+    time.sleep(6)
+    machines.kill(node)
+    machines.add()
+    assert (done.result(200).status.failed, len(fits(gated))) == (0, 2)
+
+
+def heavy_spec(folder):
+    """Its models outgrow a node's store while they wait to be scored, and spill to its disk."""
+    trial().to_csv(folder / "trial.csv", index=False)
+    heavy = {"use": f"{Path(__file__).with_name('faulty.py')}:Heavy", "resources": {"gpu": 1}}
+    heavy["params"] = {"gate": str(folder / "gate")}
+    spec = {"datasets": [{"path": "trial.csv", **ROLES}], "r": 0.3, "limits": {"wait": 0}}
+    return write_spec(folder, generators=[heavy], seeds=12, **spec)
+
+
+@long_only
+def test_what_is_lost_with_the_last_gpu_is_fitted_again_on_cpus(machines, tmp_path):
+    node, spec = machines.add(gpus=1), heavy_spec(tmp_path)
+    done = in_background(synthgrid.run, spec, tmp_path / "out", progress=False)
+    wait_for(lambda: files_with_patients(machines.folder))
+    machines.kill(node)
+    (tmp_path / "gate").touch()
+    scores = done.result(300).scores
+    calm = synthgrid.run(spec, tmp_path / "calm", progress=False)
+    assert not calm.status.failed
+    pd.testing.assert_frame_equal(untimed(scores), untimed(calm.scores))
+
+
+@long_only
+def test_what_a_killed_driver_spilled_on_a_cluster_is_deleted(machines, tmp_path):
+    node, spec = machines.add(gpus=1), heavy_spec(tmp_path)
+    arguments = ["run", spec, "--out", tmp_path / "out", "--address", machines.address]
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as driver:
+        try:
+            wait_for(lambda: files_with_patients(machines.folder))
+        finally:
+            driver.kill()
+    try:
+        wait_for(lambda: not files_with_patients(machines.folder))
     finally:
         machines.kill(node)

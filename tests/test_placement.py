@@ -110,7 +110,7 @@ def test_a_private_ray_decides_at_once(world):
     world.nodes, world.labels = [Room(4, 0, 8)], nodes.PRIVATE_LABEL
     cluster = nodes.Nodes(2, None, lambda demand: ["mine"])
     assert cluster.await_grant(demand_of("ctgan", gpu=1)) == Room()
-    with pytest.raises(InputError, match=r"the 3 CPUs that a fit of mine needs.* 2 CPUs, 8 GB\."):
+    with pytest.raises(InputError, match=r"a fit of mine \(3 CPUs\).* 2 CPUs, 8 GB\."):
         cluster.await_grant(demand_of("ctgan", cpus=3))
     assert not world.probes
 
@@ -131,7 +131,7 @@ def test_a_cluster_with_no_workers_is_awaited_long_but_not_for_ever(world, launc
     world.nodes, world.launching, demand = [Room(0, 0, 8)], launching, demand_of("bootstrap")
     cluster = nodes.Nodes(None, None, lambda demand: ["bootstrap"])
     assert {granted_at(world, cluster, demand, now) for now in range(0, end - 10, 10)} == {None}
-    with pytest.raises(InputError, match=r"the nodes have: no CPU\. Add a node"):
+    with pytest.raises(InputError, match=r"--workers: no CPU\. Add a node"):
         granted_at(world, cluster, demand, end)
 
 
@@ -233,7 +233,7 @@ def test_other_source_is_a_mismatch_unless_it_is_the_drivers_own_files():
 def test_every_neural_model_can_leave_its_device_and_sample(name, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no CUDA device")
-    context = Context(device)
+    context = handover.traceable(Context(device))
     model = fitted(
         name, cohort(40)[["age", "stage", "died"]], context=context, updates=1, batch_size=20
     )
@@ -249,11 +249,11 @@ def test_a_model_that_leaves_its_gpu_gets_the_cpu_and_still_reports_the_fit():
         def report(self):
             return {"on_gpu": float(self.device.type == "cuda")}
 
-    model, context = Keeping(), Context("cuda", print)
+    model, context = Keeping(), handover.traceable(Context("cuda", print))
     model.context, model.device = context, torch.device("cuda:0")
     moved, _ = handover.unpacked(handover.packed((model, 0.0), context))
     assert (moved.generator.context, moved.generator.device) == (Context(), torch.device("cpu"))
-    assert moved.report() == {"on_gpu": 1}
+    assert (moved.generator.report(), moved.report()) == ({"on_gpu": 0}, {"on_gpu": 1})
     model.file = (line for line in ())
     assert handover.packed((model, 0.0), context) is None
 

@@ -13,6 +13,8 @@ from ray.exceptions import (
     ObjectLostError,
     OutOfMemoryError,
     RayError,
+    RaySystemError,
+    RayTaskError,
 )
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -42,6 +44,13 @@ def cause_of(error: BaseException, fitting: bool) -> Cause:
     if isinstance(error, OutOfMemoryError):
         return Cause.MEMORY
     return Cause.CRASH if fitting else Cause.START
+
+
+def lacked_input(error: BaseException) -> bool:
+    """Whether a task could not start because Ray had lost one of its arguments."""
+    if isinstance(error, RayTaskError):  # A system error is what the worker could not unpickle.
+        return isinstance(error.cause, RayError) and not isinstance(error.cause, RaySystemError)
+    return isinstance(error, ObjectLostError)
 
 
 class _Verdict(NamedTuple):

@@ -149,7 +149,7 @@ class Nodes:
             self._waits[demand] = _Wait(probe(**options_for(demand.least)), now, now)
             then = ", then using CPUs" if falls_back else ""
             print(
-                f"No node has the {demand.least} for a fit of {', '.join(self._names(demand))}. "
+                f"No node has room for a fit of {', '.join(self._names(demand))} ({demand.least}). "
                 f"Waiting {patience:g} s for one (limits.wait){then}.",
                 file=sys.stderr,
             )

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
-from ray.exceptions import ObjectLostError, RayError, RayTaskError, WorkerCrashedError
+from ray.exceptions import RayError, RayTaskError, WorkerCrashedError
 
 from ...tasks import Status
 from ..backlog import KEPT_TABLES, Backlog, Batch, Lane, Model
 from ..placement import Demand, Room
 from ..worker import Failure, Fit, Result, timed_out
 from .dispatch import Dispatcher, Sent
-from .faults import LOADING_SECONDS, Cause, Faults, cause_of
+from .faults import LOADING_SECONDS, Cause, Faults, cause_of, lacked_input
 from .nodes import Nodes
 from .remote import Report
 from .versions import refusal
@@ -189,12 +189,12 @@ class Scheduler:
                 self._fault(running, Cause.HANG if running.fitting else Cause.SLOW_IMPORT)
 
     def _lost(self, running: _Running, error: RayError) -> None:
-        if isinstance(error, ObjectLostError):
-            running.sent.batch.model = None  # It went with its node.
-        elif isinstance(error, RayTaskError) and running.node is None:
-            # The task raised before it had opened any data.
+        cause = cause_of(error, running.fitting)
+        if running.node is None and lacked_input(error):
+            running.sent.batch.model, cause = None, Cause.NODE  # It went with its node.
+        elif running.node is None and isinstance(error, RayTaskError):
             raise refusal(f"it cannot load this synthgrid ({type(error.cause).__name__})")
-        self._fault(running, cause_of(error, running.fitting))
+        self._fault(running, cause)
 
     def _fault(self, running: _Running, cause: Cause) -> None:
         batch = self._stop(running)

@@ -195,7 +195,7 @@ def start_janitor(name: str, value: str, *folders: Path) -> "subprocess.Popen[by
     return subprocess.Popen(
         [sys.executable, "-P", Path(__file__).with_name("_janitor.py"), name, value, *folders],
         stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,  # It closes when the work is done.
+        stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,  # Ctrl-C must not reach it.
     )
