@@ -60,6 +60,10 @@ class Traits:
     """What `synthgrid tune` searches: a span or a list of choices for each parameter."""
     private: bool = False
     """Whether it claims differential privacy. Its `report()` then has `epsilon` and `delta`."""
+    cpus: int = 1
+    """The cores that a fit can use. It gets fewer where no node has so many."""
+    memory_gb: float = 0.0
+    """The memory to set aside for a fit."""
 
 
 GENERATORS: Registry[type[Generator]] = Registry("generator", __package__)
