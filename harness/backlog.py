@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,6 +102,12 @@ class Batch:
     def demand(self) -> Demand:
         return self.lane.demand.scoring if self.model else self.lane.demand
 
+    def has_room_for(self, other: "Batch") -> bool:
+        """Fits that come back for a GPU one by one should not each pay for a process."""
+        plain = self.replayed and not (self.model or self.fresh or self.alone)
+        short = (len(self.fits) + len(other.fits)) * self.lane.seconds <= GPU_BATCH_SECONDS
+        return plain and short and replace(other, fits=self.fits) == self
+
 
 @dataclass
 class _Queue:
@@ -172,7 +178,11 @@ class Backlog:
     def give_back(self, batch: Batch) -> None:
         if batch.fits:
             queue = self._queues[batch.demand]
-            (queue.last if batch.alone else queue.returned).append(batch)
+            waiting = queue.last if batch.alone else queue.returned
+            if waiting and waiting[-1].has_room_for(batch):
+                waiting[-1].fits += batch.fits
+            else:
+                waiting.append(batch)
 
     def generators_with(self, demand: Demand) -> list[str]:
         waiting = (lane for lane in self.lanes if lane.unfinished)

@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,12 +25,17 @@ class RelayWorker(Worker):
 
     sends = False
     model: bytes | None = None
+    stranded = False
+    """Whether the model that it was given could not be opened, or raised as it sampled."""
 
     def _fitted(self, *arguments: Any) -> Fitted | None:
         if self.model is not None and not self.sends:
+            self.stranded = True
             if not self.model:
                 raise NotKept
-            return unpacked(self.model)
+            moved = unpacked(self.model, lambda: setattr(self, "stranded", True))
+            self.stranded = False
+            return moved
         if self.sends:
             self._context = traceable(self._context)
         fitted = super()._fitted(*arguments)
@@ -56,25 +62,30 @@ def packed(fitted: Fitted, context: Context) -> bytes | None:
     return file.getvalue()
 
 
-def unpacked(model: bytes) -> Fitted:
+def unpacked(model: bytes, raised: Callable[[], None] = lambda: None) -> Fitted:
     generator, seconds, before = _OnCpu(io.BytesIO(model)).load()
     after = _figures(generator)
-    return _Moved(generator, {k: v for k, v in before.items() if after.get(k) != v}), seconds
+    of_the_fit = {name: value for name, value in before.items() if after.get(name) != value}
+    return _Moved(generator, of_the_fit, raised), seconds
 
 
 @dataclass
 class _Moved:
     """What the move alone changes in a report, such as `on_gpu`, describes the fit, and is kept."""
 
-    generator: Any
+    generator: Generator
     of_the_fit: dict[str, float]
+    raised: Callable[[], None]
 
     def fit(self, *arguments: Any, **named: Any) -> None:
         self.generator.fit(*arguments, **named)
 
     def sample(self, n: int, seed: int) -> pd.DataFrame:
-        sample: pd.DataFrame = self.generator.sample(n, seed)
-        return sample
+        try:
+            return self.generator.sample(n, seed)
+        except Exception:
+            self.raised()
+            raise
 
     def report(self) -> dict[str, float]:
         return report_of(self.generator) | self.of_the_fit

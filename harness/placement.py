@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from ..data import InputError
 from ..data.errors import located
-from ..data.plugins import Plugin
 from ..data.settings import validating
+from ..generators import GENERATORS
 from .recipes import Recipe
 from .spec import Resources
 
@@ -46,11 +46,11 @@ class Demand(NamedTuple):
     def of(cls, generator: Recipe, given: Resources) -> Self:
         traits = generator.traits
         with located("traits"), validating():
-            declared = Resources(gpu=traits.gpu)
-        if given.gpu and not (traits.gpu or isinstance(generator.maker, Plugin)):
+            declared = Resources(cpus=traits.cpus, gpu=traits.gpu, memory_gb=traits.memory_gb)
+        if given.gpu and not traits.gpu and generator.maker in (None, *GENERATORS.all().values()):
             raise InputError(f"{generator.name} cannot use a GPU. Leave out `resources.gpu`.")
         firm = given.model_dump(exclude_none=True)
-        most = Room(**declared.model_dump(exclude_none=True) | firm)
+        most = Room(**declared.model_dump() | firm)
         return cls(most, Room(gpu=min(most.gpu, 1))._replace(**firm))
 
     @property

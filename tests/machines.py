@@ -30,7 +30,8 @@ SETTINGS = {
 
 def command(*arguments, **options):
     arguments = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(arguments, capture_output=True, text=True, timeout=400, **options)
+    seconds = 1500 if LONG else 300
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=seconds, **options)
 
 
 def wait_for(condition, seconds=90):

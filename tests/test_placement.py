@@ -74,8 +74,8 @@ def test_what_is_declared_is_cut_down_to_the_nodes_and_what_a_spec_says_is_not()
     small, large = Room(2, 1, 4.0), Room(16, 4, 64.0)
     assert demand_of("ctgan").granted([small]) == Room(1, 0.125)
     assert demand_of("ctgan", gpu=0, cpus=2).granted([small]) == Room(2)
-    declared = demand_of(declaring(gpu=2))
-    assert (declared.granted([small]), declared.granted([small, large])) == (Room(1, 1), Room(1, 2))
+    declared = demand_of(declaring(cpus=8, gpu=2, memory_gb=6))
+    assert (declared.granted([small]), declared.granted([small, large])) == (small, Room(8, 2, 6))
     for firm in ({"cpus": 4}, {"gpu": 2}, {"memory_gb": 8}):
         assert demand_of("ctgan", **firm).granted([small]) is None
         assert demand_of("ctgan", **firm).granted([small, large]) == Room(1, 0.125)._replace(**firm)
@@ -201,6 +201,13 @@ def test_a_fit_gets_so_many_tries_and_its_batch_mates_lose_none(cause, tries, st
         ledger.charge(again, cause, None)
     ((_, result),) = ledger.failures()
     assert (result.cells[0].status, backlog.demands) == (status, [])
+
+
+def test_fits_that_come_back_for_a_gpu_share_a_process():
+    backlog = backlog_of(declaring(gpu=1, seconds=25), seeds=3)
+    for batch in [*iter(lambda: backlog.take([backlog.lanes[0].demand], 0.0), None)]:
+        backlog.give_back(Batch(batch.lane, batch.fits, replayed=True))
+    assert [len(backlog.take(backlog.demands, 0.0).fits) for _ in range(2)] == [2, 1]
 
 
 def test_a_process_that_fits_have_littered_is_noticed():

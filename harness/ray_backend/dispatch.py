@@ -119,7 +119,7 @@ class Dispatcher:
         # A task that fits as it goes cannot be split into a fit and a scoring.
         whole = any(issubclass(task.cls, RefittingTask) for task in lane.orders.tasks.values())
         interval = self._seconds / REPORTS_A_BATCH
-        careful = batch.careful or lane.careful or room.gpu
+        careful = batch.careful or lane.careful or room.gpu or batch.model
         sends = bool(room.gpu) and lane.hands_over and not (whole or batch.in_place)
         job = Job(
             lane=name,

@@ -46,6 +46,7 @@ class Report(NamedTuple):
     results: list[Result]
     loading: bool = False
     handed_over: bool = False
+    stranded: bool = False
     last: bool = False
     spoilt: bool = False
     """The process must go. It waits for the driver to end it."""
@@ -70,7 +71,7 @@ def run_batch(
     results: list[Result] = []
     started = reported = time.monotonic()
     for i, fit in enumerate(job.fits):
-        worker.sends, worker.model = job.sends, model
+        worker.sends, worker.model, worker.stranded = job.sends, model, False
         result = worker.run(Fit(*fit), poster(job.board, job.key + i))
         results.append(_plain(result))
         made, worker.model = worker.model if job.sends else None, None
@@ -80,7 +81,8 @@ def run_batch(
         last = i + 1 == len(job.fits) or now > started + job.budget
         if last or spoilt or len(results) >= job.step or now > reported + job.interval:
             spoilt = spoilt or litter.too_much(job.memory_gb)
-            yield Report(node, results, False, made is not None, last or spoilt, spoilt)
+            relay = made is not None, worker.stranded
+            yield Report(node, results, False, *relay, last=last or spoilt, spoilt=spoilt)
             if spoilt:
                 threading.Event().wait()
             if last:

@@ -161,7 +161,7 @@ class Scheduler:
         own = Batch(batch.lane, deque([batch.fits[0]]), replayed=True)
         if report.handed_over and not statuses:
             own.model = Model(running.model, result.seconds)
-        elif batch.model and Status.FAILED in statuses:
+        elif report.stranded and Status.FAILED in statuses:
             own.in_place = batch.model is not KEPT_TABLES  # A model may need its GPU to sample.
         elif Status.OUT_OF_MEMORY in statuses and 0 < room.gpu < 1 and not batch.alone:
             own.alone = True  # Another fit may have filled the GPU.
