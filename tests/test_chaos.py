@@ -72,7 +72,7 @@ def mixed(folder):
     generators = [faulty(fault, 140) for fault in (*FATAL, "spawns", "floods")]
     generators += [faulty("dawdles"), faulty("leaks", None if LONG else 140)]
     if LONG:
-        neural = {"use": "tvae", "params": {"updates": 20, "batch_size": 50}}
+        neural = {"use": "gan", "params": {"updates": 20, "batch_size": 50}}
         generators += [neural, "sequential-trees"]
     return spec_in(folder, generators, limits={"timeout": 15 if LONG else 6, "memory_gb": 0.5})
 

@@ -66,6 +66,7 @@ def test_the_command_prints_entries_that_run_and_gives_all_one_budget(tmp_path):
     rest = {"datasets": [{"path": "cohort.csv", "target": "died"}], "seeds": 1}
     rest["tasks"] = [{"use": "quality", "params": {"metrics": ["detection_auc"]}}]
     wrapped = {"use": "tvae", "params": {"embedding_dim": 8}, "wrap": ["per-class"]}
+    wrapped["resources"] = {"gpu": 0}
     path = write_spec(tmp_path, generators=["gan", wrapped, "bootstrap"], **rest)
     done = CliRunner().invoke(app, ["tune", str(path), "--trials", "2", "--updates", "5"])
     assert done.exit_code == 0, done.output
@@ -73,6 +74,7 @@ def test_the_command_prints_entries_that_run_and_gives_all_one_budget(tmp_path):
     entries = YAML(typ="safe").load(done.stdout)["generators"]
     assert [(e["use"], e["params"]["updates"]) for e in entries] == [("gan", 5), ("tvae", 5)]
     assert (entries[1]["params"]["embedding_dim"], entries[1]["wrap"][0]["use"]) == (8, "per-class")
+    assert [e.get("resources") for e in entries] == [None, {"gpu": 0}]
     path = write_spec(tmp_path, generators=entries, **rest)
     status = synthgrid.run(path, tmp_path / "out", progress=False).status
     assert (status.done, status.failed) == (4, 0)
@@ -114,6 +116,7 @@ class Unbounded(Resampling):
         (spec("ctgan"), {"metric": "detection"}, "Did you mean 'detection_auc'"),
         (spec("ctgan"), {"trials": 0}, "1 to 10,000 trials"),
         (spec(Unbounded), {}, "above 0 if it is logarithmic"),
+        (spec({"use": "arf", "resources": {"cpus": 3}}), {}, "no node has room for a fit of arf"),
         (spec("ctgan", seeds=30), {}, "Use fewer seeds"),
         (spec({"use": "ctgan", "sweep": {"pac": [1, 2]}}), {}, "has a `sweep`"),
     ],
