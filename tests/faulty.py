@@ -76,6 +76,11 @@ class Faulty(Careless):
         time.sleep(0.05)
 
 
+def faulty(fault, rows=None):
+    """A spec's entry."""
+    return {"name": fault, "use": f"{__file__}:Faulty", "params": {"fault": fault, "rows": rows}}
+
+
 class Gated(Careless):
     """On `rows` rows it starts a child, touches `gate`.reached, and waits until `gate` exists."""
 

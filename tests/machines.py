@@ -19,11 +19,11 @@ LONG = bool(os.environ.get("LONG_CHAOS"))
 long_only = pytest.mark.skipif(not LONG, reason="it runs under `make chaos`")
 WITNESS = b"Lyon"
 """A value in the rows of `helpers.trial`."""
-# A killed node refuses connections, so it is missed in 2 s. A busy one has 10 s for each answer.
+# A killed node refuses connections, so it is missed in 2 s. A busy one may miss five times 3 s.
 SETTINGS = {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 400,
-    "health_check_timeout_ms": 10_000,
+    "health_check_timeout_ms": 3_000,
     "worker_niceness": 0,  # Or the tests that run beside these would leave them no time.
 }
 
@@ -55,6 +55,17 @@ def files_with_patients(folder):
             return path.is_file() and WITNESS in path.read_bytes()
 
     return [*filter(holds, folder.rglob("*"))]
+
+
+def started_under(folder, word=None):
+    """The processes that name `folder` in their environment, and `word` in their command."""
+
+    def ours(process):
+        with suppress(psutil.Error):
+            named = any(value.startswith(str(folder)) for value in process.environ().values())
+            return named and word in (None, *process.cmdline())
+
+    return alive(filter(ours, psutil.process_iter()))
 
 
 def in_background(function, *arguments, **named):

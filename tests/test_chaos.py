@@ -13,16 +13,16 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-from faulty import STRAY
+from faulty import STRAY, faulty
 from helpers import ROLES, trial, untimed, write_spec
 from machines import (
     LONG,
     WITNESS,
-    alive,
     cluster,
     command,
     files_with_patients,
     long_only,
+    started_under,
     wait_for,
 )
 
@@ -30,7 +30,6 @@ import synthgrid
 
 SEED = int(os.environ.get("CHAOS_SEED") or random.SystemRandom().randrange(10**6))
 KILLS = 20 if LONG else 2
-FAULTY = Path(__file__).with_name("faulty.py")
 FATAL = {"hangs": "timeout", "segfaults": "failed", "hoards": "out-of-memory"}
 """These strike at r = 0.3 only, in the midst of a batch of sound cells."""
 GRID = {"r": [n / 200 for n in (range(20, 150) if LONG else range(50, 70))], "seeds": 1 + LONG}
@@ -52,15 +51,6 @@ cli.app()
 """The command, merging parts all the time. It may die before it has removed all that it merged."""
 
 
-def faulty(fault, rows=None, **more):
-    return {
-        "name": fault,
-        "use": f"{FAULTY}:Faulty",
-        "params": {"fault": fault, "rows": rows},
-        **more,
-    }
-
-
 def spec_in(folder, generators, **more):
     folder.mkdir(exist_ok=True)
     trial().to_csv(folder / "trial.csv", index=False)
@@ -74,24 +64,14 @@ def mixed(folder):
     if LONG:
         neural = {"use": "gan", "params": {"updates": 20, "batch_size": 50}}
         generators += [neural, "sequential-trees"]
-    return spec_in(folder, generators, limits={"timeout": 15 if LONG else 6, "memory_gb": 0.5})
+    limits = {"timeout": 15, "memory_gb": 0.5} if LONG else {"timeout": 4, "memory_gb": 0.15}
+    return spec_in(folder, generators, limits=limits)
 
 
 def stored(out):
     with suppress(synthgrid.InputError):
         return synthgrid.status(out).done
     return 0
-
-
-def started_under(folder, word=None):
-    """The processes that name `folder` in their environment, and `word` in their command."""
-
-    def ours(process):
-        with suppress(psutil.Error):
-            named = any(value.startswith(str(folder)) for value in process.environ().values())
-            return named and word in (None, *process.cmdline())
-
-    return alive(filter(ours, psutil.process_iter()))
 
 
 def killed(arguments, out, turn, chance, meanwhile=lambda: None, **options):
@@ -120,8 +100,10 @@ def killed(arguments, out, turn, chance, meanwhile=lambda: None, **options):
 
 
 def assert_each_cell_once(out, expected):
+    """And that the generators of `expected` have its scores."""
     scores = synthgrid.load(out)
-    pd.testing.assert_frame_equal(untimed(scores), untimed(expected))
+    own = scores[scores["generator"].isin(expected["generator"])]
+    pd.testing.assert_frame_equal(untimed(own), untimed(expected))
     assert len(pd.read_parquet(out / "scores")) == len(scores)
 
 
@@ -157,7 +139,8 @@ def test_faulty_generators_and_killed_drivers_change_no_other_score(tmp_path):
     assert not machines.folder.exists()
 
     scores = synthgrid.load(out)
-    assert_each_cell_once(out, synthgrid.load(tmp_path / "calm") if LONG else scores)
+    controls = twin[twin["generator"] != "raises"]
+    assert_each_cell_once(out, synthgrid.load(tmp_path / "calm") if LONG else controls)
 
     def rows(table, generator, struck):
         own = untimed(table[(table["generator"] == generator) & ((table["r"] == 0.3) == struck)])

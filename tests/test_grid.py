@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from buckets import local_bucket
+from faulty import faulty
 from helpers import COX, ROLES, Resampling, cli, cohort, entry, trial, untimed
 
 import synthgrid
@@ -50,10 +51,6 @@ def run(tmp_path):
 def bucket():
     with local_bucket() as found:
         yield found
-
-
-def faulty(fault, rows=140):
-    return {"name": fault, "use": f"{FAULTY}:Faulty", "params": {"fault": fault, "rows": rows}}
 
 
 def test_a_run_stores_scores_a_leaderboard_and_provenance(run, tmp_path):
@@ -282,7 +279,13 @@ FAULTS = {
 def test_a_faulty_generator_costs_only_its_own_cell(run, capfd):
     spec = {"r": np.arange(5, 41).tolist(), "seeds": 1, "limits": {"timeout": 2, "memory_gb": 0.5}}
     spec["r"] = [percent / 100 for percent in spec["r"]]
-    done = run(generators=[*map(faulty, FAULTS), faulty("raises", 0) | {"name": "sound"}], **spec)
+    done = run(
+        generators=[
+            *(faulty(fault, 140) for fault in FAULTS),
+            faulty("raises", 0) | {"name": "sound"},
+        ],
+        **spec,
+    )
     assert (done.status.done, done.status.failed) == (9 * 36, len(FAULTS))
     scores = untimed(done.scores).set_index("generator").drop(columns="key")
     sound = scores.loc["sound"].query("r != 0.3").reset_index(drop=True)
@@ -312,9 +315,9 @@ def test_when_every_cell_times_out_the_leaderboard_shows_it_and_a_new_limit_reru
 
 
 def test_failed_cells_are_rerun_on_request(run):
-    run(generators=[faulty("raises")])
-    assert run(generators=[faulty("raises")]).computed == 0
-    assert run(generators=[faulty("raises")], retry_failed=True).computed == 2
+    run(generators=[faulty("raises", 140)])
+    assert run(generators=[faulty("raises", 140)]).computed == 0
+    assert run(generators=[faulty("raises", 140)], retry_failed=True).computed == 2
 
 
 @pytest.mark.parametrize("damage", ["cut short", "one bit"])

@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+from faulty import STRAY, faulty
 from helpers import ROLES, entry, trial, untimed, write_spec
 from machines import (
     COMMAND,
@@ -19,6 +20,7 @@ from machines import (
     files_with_patients,
     in_background,
     long_only,
+    started_under,
     wait_for,
 )
 
@@ -332,3 +334,12 @@ def test_what_a_killed_driver_spilled_on_a_cluster_is_deleted(machines, tmp_path
         wait_for(lambda: not files_with_patients(machines.folder))
     finally:
         machines.kill(node)
+
+
+@long_only
+def test_children_end_with_their_worker_though_they_leave_its_group(machines, run):
+    assert not run(faulty("spawns"), seeds=1).status.failed
+    strays = started_under(machines.folder, STRAY)
+    assert len({os.getsid(stray.pid) for stray in strays}) == 2
+    strays[0].parent().kill()
+    wait_for(lambda: not alive(strays))

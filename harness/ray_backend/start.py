@@ -4,7 +4,7 @@ Left to its defaults, Ray listens on the network, probes cloud metadata addresse
 logs and spilled data in a folder that every user can read.
 """
 
-import importlib
+import importlib.metadata
 import logging
 import os
 import secrets
@@ -57,13 +57,18 @@ def connected(address: str | None, workers: int | None, wants_gpu: bool) -> Iter
             raise InputError("this process is connected to Ray already. Leave out the address.")
         yield
     elif address in (None, "", "local"):
-        # Ray would also count GPUs that this build of torch cannot use, such as Apple's.
-        gpus = importlib.import_module("torch").cuda.device_count() if wants_gpu else 0
-        with embedded(workers, gpus):
+        with embedded(workers, _gpus() if wants_gpu else 0):
             yield
     else:
         with _joined(str(address)):
             yield
+
+
+def _gpus() -> int:
+    """Ray would also count those that this build of torch cannot use, such as Apple's."""
+    if importlib.metadata.version("torch").endswith("+cpu"):  # To import it takes seconds.
+        return 0
+    return int(importlib.import_module("torch").cuda.device_count())
 
 
 @contextmanager
