@@ -18,12 +18,12 @@ LARGE_CLUSTER = 2_000
 MIXED = {
     "generators": [
         *("bootstrap", "gaussian-copula", "sequential-trees", "bayesian-network", "arf"),
-        {"use": "tvae", "params": {"updates": 200}},
+        {"use": "ctgan", "params": {"updates": 100}},
     ],
     "datasets": ["colon", "actg175", "pbc", "veteran"],
     "tasks": ["accrual", "quality"],
     "r": [0.2, 0.4],
-    "seeds": 6,
+    "seeds": 10,
 }
 
 

@@ -20,7 +20,7 @@ from .nodes import Nodes
 from .remote import Report
 from .versions import refusal
 
-SHORTEST_NAP, LONGEST_NAP = 0.002, 0.05
+SHORTEST_NAP, LONGEST_NAP = 0.002, 0.1
 NAP_A_BATCH = 2e-4
 """A pass looks at every batch in flight, so with thousands of them passes must be rare."""
 GRACE_SECONDS = 1.0
