@@ -28,8 +28,8 @@ class Preview:
         note = f"All fits at once would take {cpus:,} CPUs"
         note += f", {gpus:,g} GPUs" * bool(gpus) + f", {gb:,g} GB" * bool(gb) + "."
         note += " With no GPU, fits run on CPUs." * bool(gpus)
-        header = ["generator", "cells", "fits", "CPUs a fit", "GPU a fit", "GB a fit"]
-        return Page(f"{self.cells:,} cells, {table['fits'].sum():,} fits", header, rows, note)
+        title = f"{self.cells:,} cells, {table['fits'].sum():,} fits, and what each fit wants"
+        return Page(title, [*table.columns], rows, note)
 
 
 def dry_run(spec: SpecLike) -> Preview:

@@ -62,7 +62,7 @@ def mixed(folder):
     generators = [faulty(fault, 140) for fault in (*FATAL, "spawns", "floods")]
     generators += [faulty("dawdles"), faulty("leaks", None if LONG else 140)]
     if LONG:
-        neural = {"use": "gan", "params": {"updates": 20, "batch_size": 50}}
+        neural = {"use": "ctgan", "params": {"updates": 20, "batch_size": 50}}
         generators += [neural, "sequential-trees"]
     limits = {"timeout": 15, "memory_gb": 0.5} if LONG else {"timeout": 4, "memory_gb": 0.15}
     return spec_in(folder, generators, limits=limits)
