@@ -24,6 +24,7 @@ from ..worker import Failure, Result, timed_out
 from .nodes import probe
 
 LOADING_SECONDS = 600.0
+_CRASHED = Failure(Status.FAILED, "the worker process crashed on each try")
 
 
 class Cause(Enum):
@@ -32,8 +33,8 @@ class Cause(Enum):
     HANG = 1, None
     SLOW_IMPORT = 1, Failure(Status.TIMEOUT, f"its code took over {LOADING_SECONDS:g} s to import")
     MEMORY = 2, Failure(Status.OUT_OF_MEMORY, "the machine ran out of memory")
-    CRASH = 3, Failure(Status.FAILED, "the worker process crashed on each try")
-    START = 5, Failure(Status.FAILED, "the worker process crashed on each try, before the fit")
+    CRASH = 3, _CRASHED
+    START = 5, _CRASHED  # A quick crash may take with it the report that its fit had begun.
     NODE = 20, Failure(Status.FAILED, "its machine was lost on each try")
 
 
@@ -76,7 +77,7 @@ class Faults:
         key = (suspect.lane, suspect.fits[0].r, suspect.fits[0].seed, cause)
         self._strikes[key] += 1
         if self._strikes[key] < cause.value[0]:
-            suspect.fresh |= cause is Cause.CRASH
+            suspect.fresh |= cause in (Cause.CRASH, Cause.START)
             suspect.alone |= cause is Cause.MEMORY
             self._backlog.give_back(suspect)
         elif node is None or cause is Cause.NODE:
