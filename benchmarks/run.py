@@ -97,7 +97,7 @@ if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     parts = (start, cox, network, trees, overhead, grid, scoring.metrics, scoring.quality)
     parts += (neural.package, neural.fits, matching.pairs, private.steps, private.marginals)
-    parts += (scale.million, scale.cores, scale.feed)
+    parts += (scale.million, scale.cores, scale.ceiling, scale.feed)
     everything = {part.__name__: part for part in parts}
     print(f"{'':<52}{'synthgrid':>14}{'peer':>15}{'ratio':>9}")
     for chosen in sys.argv[1:] or everything:

@@ -6,7 +6,9 @@ import resource
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -14,11 +16,15 @@ from unittest import mock
 import psutil
 from timing import ALL_CORES, TRIVIAL, on_cores, process, show_figure, trivial_grid
 
+from synthgrid.data import load_dataset
+from synthgrid.generators import create
+
 LARGE_CLUSTER = 2_000
+NEURAL = {"use": "ctgan", "params": {"updates": 100}}
 MIXED = {
     "generators": [
         *("bootstrap", "gaussian-copula", "sequential-trees", "bayesian-network", "arf"),
-        {"use": "ctgan", "params": {"updates": 100}},
+        NEURAL,
     ],
     "datasets": ["colon", "actg175", "pbc", "veteran"],
     "tasks": ["accrual", "quality"],
@@ -77,6 +83,22 @@ def cores():
         idle = after[core].idle - before[core].idle
         idle += getattr(after[core], "iowait", 0) - getattr(before[core], "iowait", 0)
         show_figure(f"  core {core} is busy", 100 * (1 - idle / two.seconds), "%", least=90)
+
+
+def ceiling():
+    """What two cores give the mixed grid's slowest fit in plain processes, with no harness."""
+    with on_cores(2), ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        [*pool.map(_fitting, [2, 2])]
+        rounds = [[max(pool.map(_fitting, [4] * n)) for n in (1, 2)] for _ in range(3)]
+    one, two = map(sum, zip(*rounds, strict=True))
+    show_figure("two plain processes against one", 2 * one / two, "x")
+
+
+def _fitting(fits):
+    dataset, started = load_dataset("colon"), time.perf_counter()
+    for seed in range(fits):
+        create(NEURAL["use"], **NEURAL["params"]).fit(dataset.frame, dataset.schema, seed)
+    return time.perf_counter() - started
 
 
 def feed():
