@@ -1,6 +1,11 @@
 """A generator and a task that do nothing, so that all of a cell's time is the harness's."""
 
-from synthgrid.tasks import Score, Task
+import numpy as np
+
+from synthgrid.tasks import Score, Slot, Task
+
+SLOTS = [Slot(f"metric_{i}", "primary", rule) for rule in ("one", "other") for i in range(16)]
+"""With the headline and the two timings, one more than the 34 rows of an `accrual` cell."""
 
 
 class Idle:
@@ -19,3 +24,9 @@ class Nothing(Task):
 
     def score_real(self, split):
         return [Score("hellinger", 0.0)]
+
+
+class AsManyAsAccrual(Nothing):
+    def score_real(self, split):
+        values = np.random.default_rng().random(len(SLOTS))
+        return [*super().score_real(split), *map(Slot.holding, SLOTS, values)]
