@@ -7,6 +7,7 @@ from .data import InputError as InputError
 from .harness.authoring.checking import check_generator as check_generator
 from .harness.error_rates import error_rates as error_rates
 from .harness.gate import check as check
+from .harness.preview import dry_run as dry_run
 from .harness.ranking import leaderboard as leaderboard
 from .harness.ranking import trials as trials
 from .harness.release.audit import audit as audit

@@ -102,6 +102,7 @@ class Spec(Settings):
     def _counted(cls, seeds: object) -> object:
         if isinstance(seeds, list | tuple | range):
             return seeds
+        seeds = int(seeds) if isinstance(seeds, str) and seeds.isdecimal() else seeds
         if not (isinstance(seeds, int) and 1 <= seeds <= MAX_SEEDS):
             raise ValueError(f"give a count from 1 to {MAX_SEEDS:,}, or a list of seeds")
         return range(seeds)
@@ -118,4 +119,5 @@ def read_spec(spec: SpecLike) -> tuple[Spec, Path]:
         if not isinstance(document, dict):
             raise InputError("a spec is a YAML mapping with `generators` and `datasets`.")
         with validating():
-            return Spec.model_validate(document), path.absolute().parent
+            folder = path.absolute().parent
+            return Spec.model_validate(document, context=folder), folder

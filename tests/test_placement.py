@@ -1,5 +1,7 @@
 """The rules of placement and retries, on nodes that exist only as numbers."""
 
+import gc
+import mmap
 import subprocess
 from collections import Counter, deque
 from types import SimpleNamespace
@@ -212,10 +214,16 @@ def test_fits_that_come_back_for_a_gpu_share_a_process():
 
 def test_a_process_that_fits_have_littered_is_noticed():
     litter, hoard, verdicts = hygiene.Litter(), [], []
-    hoard.append(np.ones(20_000_000))  # As code and data would.
+
+    def take(size):  # Fresh pages, where an array could reuse those that earlier tests freed.
+        hoard.append(np.frombuffer(mmap.mmap(-1, size), np.uint8))
+        hoard[-1][:] = 1
+
+    gc.collect()
+    take(160_000_000)  # As code and data would.
     for _ in range(3):
         litter.resume()
-        hoard.append(np.ones(5_000_000))
+        take(40_000_000)
         verdicts.append(litter.too_much(0.1))
     assert verdicts == [False, False, True]
     litter = hygiene.Litter()

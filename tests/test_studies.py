@@ -14,6 +14,7 @@ from lifelines import CoxPHFitter
 
 import synthgrid
 from synthgrid.data import SynthgridError, load_dataset
+from synthgrid.harness.html.axes import shortened
 
 TRIAL = "--arm treatment --treated drug --time months --event died --id patient --order enrolled"
 COHORT = "--arm treated --model logistic --outcome event --confounders x1,x2,x3 --resamples 5"
@@ -146,7 +147,7 @@ def test_match_warns_from_the_balance_table_and_names_stay_text(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
-    assert ODD[:28] in figures(page)[1]
+    assert shortened(ODD) in figures(page)[1]
     assert set(pd.read_csv(tmp_path / "matched-full.csv")[f"'{ODD}"]) == {"'=1+1", "+", "w"}
 
 
