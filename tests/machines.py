@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from unittest import mock
 
 import psutil
@@ -145,7 +145,8 @@ def cluster():
         try:
             machines.add()
             machines.add()
-            ray.init(address=machines.address, log_to_driver=False, logging_level="ERROR")
+            with chdir(folder):  # Ray puts the current folder first on every worker's path.
+                ray.init(address=machines.address, log_to_driver=False, logging_level="ERROR")
             yield machines
         finally:
             ray.shutdown()

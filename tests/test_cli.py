@@ -70,7 +70,17 @@ def test_list(kind, name):
     assert name in cli("list", kind).stdout
 
 
-@pytest.mark.parametrize("command", ["status", "leaderboard"])
+def test_a_dataset_function_is_found_beside_its_spec(tmp_path):
+    (tmp_path / "ward.py").write_text(
+        "import pandas as pd\ndef ward():\n    return pd.DataFrame({'age': [*range(40, 70)] * 2})\n"
+    )
+    spec = write_spec(
+        tmp_path, generators=[], datasets=["ward.py:ward"], tasks="quality", seeds="3"
+    )
+    assert synthgrid.dry_run(spec).cells == 6
+
+
+@pytest.mark.parametrize("command", ["status", "leaderboard", "report"])
 def test_a_folder_without_results_is_bad_input(command, tmp_path):
     done = cli(command, tmp_path)
     assert done.exit_code == 2
