@@ -7,7 +7,7 @@ import sys
 
 import pandas as pd
 
-from synthgrid.harness import render
+from synthgrid.harness import terminal
 from synthgrid.harness.error_rates import describe_errors
 from synthgrid.harness.grid import build_grid
 from synthgrid.harness.manifest import describe
@@ -78,7 +78,7 @@ if __name__ == "__main__":
         own = [s for s in grid.series if s.dataset is dataset and s.generator.name != "independent"]
         scores = pd.DataFrame(row for series in own for row in rows(grid, series))
         for page in error_pages(describe_errors(Results.of(scores, describe(grid, None)))):
-            render.print_page(page)
+            terminal.print_page(page)
         matched = scores[scores["metric"].isin(["pairs", "patients_lost"])]
         if len(matched):
             print(matched.pivot_table("value", ["generator", "variant"], "metric"), flush=True)

@@ -66,7 +66,7 @@ def score(
     ] = None,
 ) -> None:
     """Score a synthetic table for fidelity and privacy."""
-    from . import render, scorecard, scoring
+    from . import scorecard, scoring, terminal
 
     roles: dict[str, Any] = {
         key: value for key, value in (("target", target), ("sensitive", sensitive)) if value
@@ -78,9 +78,9 @@ def score(
     if as_json:
         typer.echo(scorecard.as_json(scored))
         return
-    render.print_lines(scorecard.summary(scored))
+    terminal.print_lines(scorecard.summary(scored))
     for page in scorecard.pages(scored, details):
-        render.print_page(page)
+        terminal.print_page(page)
 
 
 for command in (studies.augment, studies.match, release.synthesize, release.audit):
@@ -122,11 +122,11 @@ def list_available(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
 ) -> None:
     """List the generators, wrappers, adapters, datasets, metrics or tasks."""
-    from . import render
+    from . import render, terminal
     from .catalogue import catalogue
 
     records = catalogue(kind)
     if as_json:
         typer.echo(json.dumps(records, indent=1))
     else:
-        render.print_page(render.catalogue_page(kind, records))
+        terminal.print_page(render.catalogue_page(kind, records))

@@ -37,14 +37,14 @@ def _flag(name: str, help: str) -> Any:
 
 def status(folder: Folder) -> None:
     """Show the progress and failures of a run, also of a live one."""
-    from . import render
+    from . import render, terminal
     from .status import status
 
     with reporting_errors():
         found = status(folder)
     typer.echo(f"{render.status_line(found)}\n")
     for page in render.problem_pages(found):
-        render.print_page(page)
+        terminal.print_page(page)
     if found.failed:
         raise typer.Exit(FAILED)
 
@@ -64,7 +64,7 @@ def leaderboard(
 ) -> None:
     """Rank the generators of one or more runs, also of live ones."""
     from ..data import InputError
-    from . import render
+    from . import render, terminal
     from .ranking import Board, pages
 
     views = {"overall": overall, "pairs": pairs, "flags": flags, "error_rates": rates}
@@ -82,7 +82,7 @@ def leaderboard(
     else:
         for page in pages.VIEWS[view](board):
             if output is Format.TABLE:
-                render.print_page(page)
+                terminal.print_page(page)
             else:
                 typer.echo(
                     (render.as_latex if output is Format.LATEX else render.as_markdown)(page)
@@ -127,7 +127,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Fail if a generator is worse than in a baseline, or than another generator."""
-    from . import gate, render
+    from . import gate, render, terminal
 
     with reporting_errors():
         pairs: dict[str, Any] = {"generator": generator or (), "against": against}
@@ -139,8 +139,8 @@ def check(
         typer.echo(verdict.as_json())
     else:
         for page in verdict.pages():
-            render.print_page(page)
-        render.print_lines(verdict.summary())
+            terminal.print_page(page)
+        terminal.print_lines(verdict.summary())
     if not verdict.passed:
         raise typer.Exit(BAD_INPUT if verdict.undecided else FAILED)
 

@@ -30,15 +30,15 @@ def run(
 ) -> None:
     """Run or resume a grid, and print its leaderboard."""
     if dry_run:
-        from . import preview, render
+        from . import preview, render, terminal
 
         with reporting_errors():
-            render.print_page(preview.dry_run(spec).page())
+            terminal.print_page(preview.dry_run(spec).page())
         return
     if out is None:
         raise typer.BadParameter("name a folder for the results.", param_hint="--out")
     try:
-        from . import render, runner
+        from . import render, runner, terminal
         from .ranking import pages
 
         with reporting_errors():
@@ -58,8 +58,8 @@ def run(
         line += f"; {done.archived} cells of an earlier spec moved to archive/"
     typer.echo(f"{line}\n", err=True)
     for page in pages.board_pages(done.board):
-        render.print_page(page)
+        terminal.print_page(page)
     for page in render.problem_pages(done.status):
-        render.print_page(page, stderr=True)
+        terminal.print_page(page, stderr=True)
     if done.status.failed:
         raise typer.Exit(FAILED)

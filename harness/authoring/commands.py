@@ -65,17 +65,17 @@ def check_generator(
 
 
 def _print(found: "Checked") -> None:
-    from .. import render
+    from .. import render, terminal
     from .checks import CHECKS
 
     rows = [
         [name, outcome.status, outcome.reason or CHECKS[name].run.__doc__ or ""]
         for name, outcome in found.checks.items()
     ]
-    render.print_page(render.Page(found.headline, ["check", "result", "detail"], rows))
+    terminal.print_page(render.Page(found.headline, ["check", "result", "detail"], rows))
     for name, outcome in found.checks.items():
         if outcome.output:
-            render.print_lines([f"Its output in {name}:", *outcome.output.splitlines()])
+            terminal.print_lines([f"Its output in {name}:", *outcome.output.splitlines()])
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (init, check_generator)

@@ -43,7 +43,7 @@ def synthesize(
     as_json: Json = False,
 ) -> None:
     """Write one synthetic table, unless it copies real patients."""
-    from .. import render, scorecard
+    from .. import scorecard, terminal
     from .synthesize import synthesize
 
     with reporting_errors():
@@ -56,13 +56,13 @@ def synthesize(
         scores = json.loads(scorecard.as_json(release.scorecard))
         typer.echo(json.dumps({"written": written, **found, **scores}, indent=1))
     else:
-        render.print_lines([*release.notes, *scorecard.summary(release.scorecard)])
+        terminal.print_lines([*release.notes, *scorecard.summary(release.scorecard)])
         for page in scorecard.pages(release.scorecard, details=False):
             mark = "CONFIDENTIAL. " * (release.budget is not None)
-            render.print_page(page._replace(title=mark + page.title))
+            terminal.print_page(page._replace(title=mark + page.title))
         if release.budget:
             spent = "Spent: epsilon {epsilon:.4g}, delta {delta:.3g}.".format(**release.budget)
-            render.print_lines([f"{spent} Each further release from these patients adds to it."])
+            terminal.print_lines([f"{spent} Each further release from these patients adds to it."])
     for line in release.copies:
         typer.echo(f"It copies real patients: {line}", err=True)
     if not written:
@@ -86,7 +86,7 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Attack a generator's output, for a lower bound on its epsilon."""
-    from .. import render
+    from .. import terminal
     from .audit import audit
 
     settings = given(
@@ -115,6 +115,6 @@ def audit(
             f"The claim of epsilon {found.claimed_epsilon:.3g} at delta {found.delta:.3g} is "
             + verdict,
         ]
-        render.print_lines(lines)
+        terminal.print_lines(lines)
     if found.refuted:
         raise typer.Exit(FAILED)

@@ -101,7 +101,7 @@ def match(
 
 
 def _run(method: Callable[..., "Findings"], options: Mapping[str, Any], **own: Any) -> None:
-    from .. import render
+    from .. import terminal
 
     with reporting_errors():
         generator = {"use": options["generator"], "params": assigned(options["params"]) or {}}
@@ -110,11 +110,11 @@ def _run(method: Callable[..., "Findings"], options: Mapping[str, Any], **own: A
     if options["as_json"]:
         typer.echo(findings.as_json())
     else:
-        render.print_lines([findings.title, *findings.summary])
+        terminal.print_lines([findings.title, *findings.summary])
         for page in findings.pages():
-            render.print_page(page)
+            terminal.print_page(page)
         if findings.warnings:
-            render.print_lines(f"Warning: {warning}" for warning in findings.warnings)
+            terminal.print_lines(f"Warning: {warning}" for warning in findings.warnings)
     out = options["out"]
     where = (
         f"The tables and report.html are in {out}. The tables hold real patients."
