@@ -274,7 +274,9 @@ def test_a_lost_worker_or_node_costs_only_a_retry_and_a_new_node_is_used(machine
 def test_a_worker_of_another_version_is_refused(machines, run, tmp_path, file, message):
     other = tmp_path / "path" / file
     other.parent.mkdir(parents=True)
-    other.write_text("Name: synthgrid\nVersion: 0.0.1\n" * (other.name == "METADATA"))
+    metadata = other.name == "METADATA"
+    # An empty package would not do: an editable install lends it the real modules.
+    other.write_text("Name: synthgrid\nVersion: 0.0.1\n" if metadata else "raise ImportError")
     node = machines.add(cpus=2, path=tmp_path / "path")
     try:
         with pytest.raises(InputError, match=message):
