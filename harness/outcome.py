@@ -1,9 +1,7 @@
 """What a run leaves: leaderboard.parquet, kept fresh while it goes, and its results in memory."""
 
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +12,7 @@ import pandas as pd
 from ..data import InputError
 from .files import LEADERBOARD, replacing
 from .ranking import Board
+from .repeating import repeating
 from .results import Results
 from .status import RunStatus, summarise
 
@@ -61,23 +60,13 @@ def _publish(folder: Path) -> Board:
     return board
 
 
-@contextmanager
-def refreshing(folder: Path) -> Iterator[None]:
+def refreshing(folder: Path) -> AbstractContextManager[None]:
     """Rank now and then in the background, so that no worker waits for it."""
-    ended = threading.Event()
 
-    def refresh() -> None:
-        pause = SECONDS_BETWEEN_BOARDS
-        while not ended.wait(pause):
-            started = time.monotonic()
-            with suppress(InputError):  # A fault of the disk meets the run's own writes too.
-                _publish(folder)
-            pause = max(SECONDS_BETWEEN_BOARDS, _REST * (time.monotonic() - started))
+    def refresh() -> float:
+        started = time.monotonic()
+        with suppress(InputError):  # A fault of the disk meets the run's own writes too.
+            _publish(folder)
+        return max(SECONDS_BETWEEN_BOARDS, _REST * (time.monotonic() - started))
 
-    thread = threading.Thread(target=refresh, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
+    return repeating(refresh, SECONDS_BETWEEN_BOARDS)

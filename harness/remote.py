@@ -15,6 +15,7 @@ import psutil
 
 from ..data import InputError
 from ..data.urls import as_os_errors
+from .repeating import repeating
 
 OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "memory"}
 """They have no folders, and an upload appears whole or not at all."""
@@ -84,20 +85,16 @@ class Lease:
     @contextmanager
     def held(self) -> Iterator[None]:
         self._acquire()
-        ended = threading.Event()
 
-        def renew() -> None:
-            while not ended.wait(LEASE_SECONDS / RENEWALS_A_LEASE):
-                with suppress(OSError, Taken):  # The run's next write meets it too.
-                    self._renew()
+        def renew() -> float:
+            with suppress(OSError, Taken):  # The run's next write meets it too.
+                self._renew()
+            return LEASE_SECONDS / RENEWALS_A_LEASE
 
-        thread = threading.Thread(target=renew, daemon=True)
-        thread.start()
         try:
-            yield
+            with repeating(renew, LEASE_SECONDS / RENEWALS_A_LEASE):
+                yield
         finally:
-            ended.set()
-            thread.join()
             with suppress(OSError, Taken):
                 self._renew(seconds=0)
 
