@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import Dataset, Mask
+from ..tasks import Task
 from .grid import Grid
 from .placement import Demand
 from .worker import Fit, Orders
@@ -127,13 +128,16 @@ class _Queue:
 
 
 class Backlog:
-    """`missing` marks, for each series of the grid, the cells to compute, as r by seed."""
+    """`missing` marks, for each series of the grid, the cells to compute, as r by seed.
 
-    def __init__(self, grid: Grid, missing: Sequence[Mask]) -> None:
+    With `stems`, generators that have one stem share its fit.
+    """
+
+    def __init__(self, grid: Grid, missing: Sequence[Mask], stems: bool = True) -> None:
         self.limits = grid.spec.limits
         # Among fits of like rank, too, no core should wait at the end for another's long one.
         self.lanes = sorted(
-            _lanes(grid, missing),
+            _lanes(grid, missing, stems),
             key=lambda lane: (-lane.declared_seconds, -lane.dataset.frame.size),
         )
         self._queues: dict[Demand, _Queue] = defaultdict(_Queue)
@@ -193,12 +197,15 @@ class Backlog:
         return sum(lane.unfinished * lane.seconds for lane in self.lanes)
 
 
-def _lanes(grid: Grid, missing: Sequence[Mask]) -> Iterator[Lane]:
+def _lanes(grid: Grid, missing: Sequence[Mask], stems: bool) -> Iterator[Lane]:
     sharing: dict[tuple[Hashable, ...], list[int]] = {}
     for index, series in enumerate(grid.series):
         if missing[index].any():
-            rule = grid.tasks[series.task.name].withholding(series.dataset)
-            sharing.setdefault((series.generator, series.dataset, rule), []).append(index)
+            task, generator = grid.tasks[series.task.name], series.generator
+            stem = stems and isinstance(task, Task) and generator.stem
+            model = (stem, grid.demands[generator]) if stem else generator
+            rule = task.withholding(series.dataset)
+            sharing.setdefault((model, series.dataset, rule), []).append(index)
     paces: dict[object, Pace] = defaultdict(Pace)
     for indices in sharing.values():
         first = grid.series[indices[0]]
@@ -207,10 +214,13 @@ def _lanes(grid: Grid, missing: Sequence[Mask]) -> Iterator[Lane]:
             for r, seeds in zip(grid.series[index].r, missing[index], strict=True):
                 needs.setdefault(r, {})[index] = seeds
         tasks = {index: grid.series[index].task for index in indices}
+        generators = {index: grid.series[index].generator for index in indices}
+        several = len({*generators.values()}) > 1
+        endings = {index: g.wrappers[-1] for index, g in generators.items() if several}
         count = sum(int(_any(masks).sum()) for masks in needs.values())
         yield Lane(
             dataset=first.dataset,
-            orders=Orders(first.generator, tasks, grid.spec.limits),
+            orders=Orders(first.generator, tasks, grid.spec.limits, endings),
             demand=grid.demands[first.generator],
             fits=_fits(needs, grid.seeds),
             unsent=count,

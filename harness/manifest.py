@@ -31,6 +31,8 @@ class Manifest(TypedDict):
     series: list[dict[str, Any]]
     generators: NotRequired[dict[str, str]]
     """The key of each, where the folder records it."""
+    own_seeds: NotRequired[dict[str, list[int]]]
+    """Of the generators that run on only some."""
     tasks: dict[str, dict[str, Any]]
     datasets: dict[str, dict[str, Any]]
     runs: list[dict[str, Any]]
@@ -81,6 +83,7 @@ def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
         seeds=list(grid.seeds),
         series=[{**series.labels, "r": list(series.r)} for series in grid.series],
         generators={series.generator.name: series.generator.key for series in grid.series},
+        own_seeds={s.generator.name: list(s.seeds) for s in grid.series if s.seeds},
         tasks=tasks,
         datasets=datasets,
         runs=[*(earlier["runs"] if earlier else []), run],

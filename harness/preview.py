@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
 from .backlog import Backlog
@@ -35,10 +34,10 @@ class Preview:
 def dry_run(spec: SpecLike) -> Preview:
     """Check a spec whole, and count its cells and fits. Nothing runs and nothing is written."""
     grid = build_grid(*read_spec(spec))
-    every = [np.broadcast_to(True, (len(series.r), len(grid.seeds))) for series in grid.series]
+    every = [*map(grid.planned, grid.series)]
     cells, fits = Counter[object](), Counter[object]()
     for series, mask in zip(grid.series, every, strict=True):
-        cells[series.generator] += mask.size
+        cells[series.generator] += int(mask.sum())
     for lane in Backlog(grid, every).lanes:
         fits[lane.orders.generator] += lane.unfinished
     rows = (

@@ -37,6 +37,8 @@ class Recipe:
     """A built-in class, the user's, or None for the `real` control."""
     params: Mapping[str, Any]
     wrappers: tuple[Wrapper, ...] = ()
+    stem: str | None = None
+    """The key of the fit that it can share: see `Wrapper.first_stage`."""
 
     @property
     def cls(self) -> Any:
@@ -47,6 +49,12 @@ class Recipe:
         for wrapper in self.wrappers:
             made = wrapper.around(made)
         return made
+
+    def make_stem(self) -> Any:
+        *inner, last = self.wrappers
+        stage = last.first_stage()
+        assert stage is not None
+        return stage.around(dataclasses.replace(self, wrappers=tuple(inner)).make())
 
     @property
     def traits(self) -> Traits:
@@ -81,8 +89,11 @@ def generator_recipes(entry: GeneratorEntry, folder: Path) -> Iterator[Recipe]:
         check_methods(name, recipe.cls)
         if wrappers:
             check_wrappable(recipe.cls)
-        key = fingerprint(recipe.key, recipe.traits.version, *stages)
-        yield dataclasses.replace(recipe, key=key, wrappers=wrappers)
+        own = recipe.key, recipe.traits.version
+        first = wrappers[-1].first_stage() if wrappers else None
+        stem = fingerprint(*own, *stages[:-1], stages[-1][0], vars(first)) if first else None
+        key = fingerprint(*own, *stages)
+        yield dataclasses.replace(recipe, key=key, wrappers=wrappers, stem=stem)
 
 
 def check_methods(name: str, cls: Any) -> None:
@@ -96,8 +107,15 @@ def check_methods(name: str, cls: Any) -> None:
 
 def lacks_budget(entry: GeneratorEntry, recipe: Recipe) -> bool:
     """Whether the generator counts updates, and its entry does not say how many."""
-    counts = "updates" in inspect.signature(recipe.cls).parameters
-    return counts and not {"epochs", "updates"} & {*entry.params}
+    counts = recipe.maker is not None and "updates" in inspect.signature(recipe.cls).parameters
+    return counts and not {"epochs", "updates"} & {*entry.params, *entry.sweep}
+
+
+def with_updates(entry: GeneratorEntry, folder: Path, updates: int) -> GeneratorEntry:
+    """The entry with this budget, if it lacks one."""
+    if not lacks_budget(entry, next(generator_recipes(entry, folder))):
+        return entry
+    return entry.model_copy(update={"params": {**entry.params, "updates": updates}})
 
 
 def task_recipe(entry: Entry, folder: Path) -> Recipe:

@@ -80,8 +80,7 @@ class Results:
                 else joined
             )
         rows = pd.DataFrame(columns, copy=False)
-        planned = np.ones((len(plan.lines), len(plan.seeds)), dtype=bool)
-        return cls(manifest, plan.lines, plan.seeds.to_numpy(), planned, rows)
+        return cls(manifest, plan.lines, plan.seeds.to_numpy(), plan.planned, rows)
 
     @cached_property
     def cell(self) -> Ints:

@@ -24,6 +24,9 @@ def run(
             "--keep-tables", help="Store the synthetic tables, which may hold copies of patients."
         ),
     ] = False,
+    updates: Annotated[
+        int | None, typer.Option(min=1, help="The budget of each neural generator that sets none.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only print the cells and the resources wanted.")
     ] = False,
@@ -49,6 +52,7 @@ def run(
                 workers=workers,
                 retry_failed=retry_failed,
                 keep_tables=keep_tables,
+                updates=updates,
             )
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished cells are saved; the same command resumes.", err=True)

@@ -28,6 +28,7 @@ def run(
     workers: int | None = None,
     retry_failed: bool = False,
     keep_tables: bool = False,
+    updates: int | None = None,
     progress: bool = True,
 ) -> Run:
     """Run or resume a grid, and store its scores in `out`, a folder or a URL.
@@ -35,17 +36,18 @@ def run(
     `spec` is a YAML file, or a mapping of the same form that may hold DataFrames and classes.
     With no `address`, cells run on a private Ray on this machine.
     `keep_tables` stores the synthetic tables too, which may hold copies of patients.
+    `updates` is the budget of each neural generator whose entry sets none.
     """
     if workers is not None and workers < 1:
         raise InputError("workers must be at least 1.")
     folder = files.results_folder(out)
-    grid = build_grid(*read_spec(spec))
+    grid = build_grid(*read_spec(spec), updates)
     with files.claimed(folder):
         missing, archived = _settle(grid, folder, retry_failed)
         computed = sum(int(mask.sum()) for mask in missing)
         if computed:
             backlog = StockedBacklog(grid, missing, Shelf(grid, folder, keep_tables))
-            cells = sum(mask.size for mask in missing)
+            cells = sum(int(grid.planned(series).sum()) for series in grid.series)
             with (
                 reporting(backlog, cells - computed, cells, progress) as report,
                 connected(address, workers, backlog.wants_gpu),
@@ -69,7 +71,7 @@ def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[list[Mask], i
         old, new = earlier["limits"], manifest["limits"]
         retried = [status for status, key in _LIMIT_BEHIND.items() if old[key] != new[key]]
         # Copies that a killed merge left can be told only under their own plan.
-        replanned = (earlier["series"], earlier["seeds"]) != (manifest["series"], manifest["seeds"])
+        replanned = any(earlier.get(k) != manifest.get(k) for k in ("series", "seeds", "own_seeds"))
         if retried or retry_failed or replanned:
             store.retire(folder, store.Plan(earlier), FAILURES if retry_failed else retried)
     files.remove(folder / files.LEADERBOARD)
@@ -77,7 +79,7 @@ def _settle(grid: Grid, folder: Path, retry_failed: bool) -> tuple[list[Mask], i
     plan = store.Plan(manifest)
     stored, archived = store.retire(folder, plan)
     store.restore(folder, plan, stored)
-    return plan.by_series(~stored), archived
+    return plan.missing(stored), archived
 
 
 def _compute(

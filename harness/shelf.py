@@ -23,9 +23,13 @@ class Shelf:
         self._places: dict[int, Path] = {}
         self._names: dict[Path, dict[str, list[str]]] = {}
 
+    @property
+    def in_use(self) -> bool:
+        return self._keep or bool(self._keys)
+
     def stock(self, batch: Batch) -> None:
         """Give its fits what is kept of them, and tell them whether to send back their draws."""
-        if self._keep or self._keys:
+        if self.in_use:
             batch.fits = deque(
                 fit._replace(kept=fit.kept or tuple(self._kept(fit)), keep=self._keep)
                 for fit in batch.fits
@@ -59,7 +63,7 @@ class Shelf:
 
 class StockedBacklog(Backlog):
     def __init__(self, grid: Grid, missing: Sequence[Mask], shelf: Shelf) -> None:
-        super().__init__(grid, missing)
+        super().__init__(grid, missing, stems=not shelf.in_use)  # A fit has one generator's tables.
         self.shelf = shelf
 
     def take(self, *args: Any, **kwargs: Any) -> Batch | None:

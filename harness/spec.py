@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..data import Card, InputError
 from ..data.errors import located
@@ -14,6 +14,21 @@ from ..data.settings import Name, Settings, Several, read_yaml, validating
 MAX_SEEDS = 1_000_000
 SMALLEST_GPU_SHARE = 0.01
 
+
+def _counted(seeds: object) -> object:
+    if isinstance(seeds, list | tuple | range):
+        return seeds
+    seeds = int(seeds) if isinstance(seeds, str) and seeds.isdecimal() else seeds
+    if not (isinstance(seeds, int) and 1 <= seeds <= MAX_SEEDS):
+        raise ValueError(f"give a count from 1 to {MAX_SEEDS:,}, or a list of seeds")
+    return range(seeds)
+
+
+Seeds = Annotated[
+    tuple[Annotated[int, Field(ge=0, lt=2**63)], ...],
+    Field(min_length=1, max_length=MAX_SEEDS),
+    BeforeValidator(_counted),
+]
 Fractions = Annotated[Several[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=1)]
 SpecLike = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -59,7 +74,15 @@ class Resources(Settings):
         return gpu
 
 
+class Only(Settings):
+    """The part of the grid that a costly generator runs on. None is all of it."""
+
+    datasets: Annotated[Several[str], Field(min_length=1)] | None = None
+    seeds: Seeds | None = None
+
+
 class GeneratorEntry(Entry):
+    only: Only = Only()
     resources: Resources = Resources()
     wrap: Several[Entry] = ()
     """Each goes round the generator and the wrappers before it."""
@@ -92,20 +115,8 @@ class Spec(Settings):
         TaskEntry(use="accrual"),
     )
     r: Fractions | None = None
-    seeds: Annotated[
-        Several[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1, max_length=MAX_SEEDS)
-    ] = tuple(range(10))
+    seeds: Seeds = tuple(range(10))
     limits: Limits = Limits()
-
-    @field_validator("seeds", mode="before")
-    @classmethod
-    def _counted(cls, seeds: object) -> object:
-        if isinstance(seeds, list | tuple | range):
-            return seeds
-        seeds = int(seeds) if isinstance(seeds, str) and seeds.isdecimal() else seeds
-        if not (isinstance(seeds, int) and 1 <= seeds <= MAX_SEEDS):
-            raise ValueError(f"give a count from 1 to {MAX_SEEDS:,}, or a list of seeds")
-        return range(seeds)
 
 
 def read_spec(spec: SpecLike) -> tuple[Spec, Path]:

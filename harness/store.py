@@ -53,6 +53,9 @@ class Plan:
         lines = [{**series, "r": r} for series in self.series for r in series["r"]]
         self.lines = pd.DataFrame(lines, columns=CELL[:-1]).astype({"r": float})
         self.cells = len(lines) * len(self.seeds)
+        self.planned = np.ones((len(lines), len(self.seeds)), dtype=bool)
+        for name, seeds in manifest.get("own_seeds", {}).items():
+            self.planned[self.lines["generator"] == name] = self.seeds.isin(seeds)
         self._numbers = {line: i for i, line in enumerate(self.lines.itertuples(False, None))}
 
     def numbers(self, table: Any) -> Ints:
@@ -77,12 +80,13 @@ class Plan:
         lines = np.array([self._numbers.get(line, -1) for line in found])
         line = np.repeat(lines[kind], np.diff(starts, append=len(table)))
         seed = self.seeds.get_indexer(table["seed"].to_numpy())
-        return np.where((line >= 0) & (seed >= 0), line * len(self.seeds) + seed, -1)
+        number = np.where((line >= 0) & (seed >= 0), line * len(self.seeds) + seed, -1)
+        return np.where(self.planned.ravel()[number], number, -1)
 
-    def by_series(self, cells: Mask) -> list[Mask]:
-        """A mask over all cells as one of r by seed for each series."""
+    def missing(self, stored: Mask) -> list[Mask]:
+        """For each series, as r by seed, the planned cells that are not among `stored`."""
         ends = np.cumsum([len(series["r"]) for series in self.series])
-        return np.split(cells.reshape(-1, len(self.seeds)), ends[:-1])
+        return np.split(self.planned & ~stored.reshape(self.planned.shape), ends[:-1])
 
 
 def retire(folder: Path, plan: Plan, statuses: Collection[str] = ()) -> tuple[Mask, int]:
@@ -114,7 +118,7 @@ def retire(folder: Path, plan: Plan, statuses: Collection[str] = ()) -> tuple[Ma
 
 def restore(folder: Path, plan: Plan, stored: Mask) -> None:
     """Copy back archived cells that are current again, under today's names, and mark them."""
-    names = pd.DataFrame(plan.series)[LABELS][[not cells.all() for cells in plan.by_series(stored)]]
+    names = pd.DataFrame(plan.series)[LABELS][[cells.any() for cells in plan.missing(stored)]]
     for _, table in parts.every(folder / ARCHIVE, mend=True) if len(names) else ():
         useful = _among(table, "key", names["key"]) & ~_among(table, "status", FAILURES)
         # Two entries may have had one method. Either one's rows will do.

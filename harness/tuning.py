@@ -22,7 +22,7 @@ from ..tasks.validation import OBJECTIVES, Validation
 from .grid import Grid, build_grid
 from .placement import Demand
 from .ray_backend.start import connected
-from .recipes import Recipe, generator_recipes, lacks_budget
+from .recipes import Recipe, generator_recipes, with_updates
 from .spec import GeneratorEntry, Limits, SpecLike, read_spec
 from .worker import Failure, Fit, Orders, Worker
 
@@ -145,9 +145,8 @@ class _Search:
         if entry.sweep:
             raise InputError(f"generator '{entry.label}' has a `sweep`. Take it out to tune it.")
         accepted = inspect.signature(recipe.cls).parameters
-        if lacks_budget(entry, recipe):
-            entry = entry.model_copy(update={"params": {**entry.params, "updates": updates}})
-            recipe = next(generator_recipes(entry, folder))
+        entry = with_updates(entry, folder, updates)
+        recipe = next(generator_recipes(entry, folder))
         with located(f"generator '{entry.label}'"):
             declared = recipe.traits.space.items()
             space = {k: _checked(k, v) for k, v in declared if k not in entry.params}

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from ..data import Dataset, Mask, Schema
 from ..data.redaction import describe_error
 from ..generators import Context, Generator
 from ..generators.contract import report_of
+from ..generators.wrappers import Wrapper
 from ..tasks import (
     BaseTask,
     RefittingTask,
@@ -83,6 +84,8 @@ class Orders:
     generator: Recipe
     tasks: Mapping[int, Recipe]
     limits: Limits
+    endings: Mapping[int, Wrapper] = field(default_factory=dict)
+    """Where generators share the stem of `generator`: the last wrapper of each series."""
 
 
 def timed_out(limits: Limits) -> Failure:
@@ -101,7 +104,8 @@ class Worker:
             self._tasks: dict[int, BaseTask] = {i: task.make() for i, task in orders.tasks.items()}
             for task in self._tasks.values():
                 task.warm_up(dataset)
-            for module in orders.generator.traits.imports:
+            endings = (module for ending in orders.endings.values() for module in ending.imports)
+            for module in (*orders.generator.traits.imports, *endings):
                 importlib.import_module(module)
             if gpu and (cuda := importlib.import_module("torch").cuda).is_available():
                 cuda.synchronize()  # It takes seconds to start.
@@ -157,7 +161,7 @@ class Worker:
                     continue
             shared = shared or (self._fitted(split, seed),)
             last = index == fit.series[-1]
-            yield index, partial(self._scores, task, split, *shared, seed, last, fit.keep)
+            yield index, partial(self._scores, index, split, *shared, seed, last, fit.keep)
 
     def _split_for(self, dataset: Dataset, withheld: Mask) -> Split:
         last = self._split
@@ -170,15 +174,23 @@ class Worker:
         if recipe.maker is None:
             seed_globals(stream(seed, "fit"))
             return None
-        return timed_fit(recipe.make, self._context, split.frame.copy(), split.schema, seed)
+        return self._timed(recipe.make_stem if self._orders.endings else recipe.make, split, seed)
+
+    def _timed(self, make: Callable[[], Generator], split: Split, seed: int) -> Fitted:
+        return timed_fit(make, self._context, split.frame.copy(), split.schema, seed)
 
     def _scores(
-        self, task: Task, split: Split, fitted: Fitted | None, seed: int, last: bool, keep: bool
+        self, index: int, split: Split, fitted: Fitted | None, seed: int, last: bool, keep: bool
     ) -> list[Score]:
+        task = self._tasks[index]
+        assert isinstance(task, Task)
         fitted = fitted if last else self._copy(fitted, split, seed)
         if fitted is None:
             return [*task.score_real(split)]
         generator, seconds = fitted
+        if ending := self._orders.endings.get(index):
+            generator, more = self._timed(partial(ending.after, generator), split, seed)
+            seconds += more
         sampler = (Recorder if keep else Sampler)(generator, split.schema, stream(seed, "sample"))
         scores = [*task.score(split, sampler), *self._guarantee(split.schema)]
         costs = Costs(seconds, sampler.tally.seconds, report_of(generator))

@@ -444,3 +444,73 @@ def test_a_folder_of_other_files_or_a_later_format_is_left_alone(run, tmp_path):
     (tmp_path / "out/provenance.json").write_text('{"format_version": 99}')
     with pytest.raises(synthgrid.InputError, match="Upgrade synthgrid"):
         run()
+
+
+def test_a_generator_can_run_on_part_of_the_grid(run):
+    datasets = [entry(), "veteran"]
+    whole = run("whole", datasets=datasets, seeds=3)
+    part = {"use": "bootstrap", "only": {"datasets": "veteran", "seeds": [0, 2]}}
+    done = run(generators=[part], datasets=datasets, seeds=3)
+    assert done.computed == done.status.cells == done.status.done == 12 + 2
+    wanted = "generator != 'bootstrap' or (dataset == 'veteran' and seed != 1)"
+    pd.testing.assert_frame_equal(untimed(done.scores), untimed(whole.scores.query(wanted)))
+    assert set(done.leaderboard["compared"]) == {2}
+    assert run(generators=[part], datasets=datasets, seeds=3).computed == 0
+    assert run(datasets=datasets, seeds=3).computed == 4
+    narrowed = run(generators=[part], datasets=datasets, seeds=3)
+    assert (narrowed.computed, narrowed.archived, narrowed.status.done) == (0, 4, 14)
+
+
+@pytest.mark.parametrize(
+    ("generator", "message"),
+    [
+        ({"use": "bootstrap", "only": {"datasets": ["vetran"]}}, "no dataset 'vetran'.*veteran"),
+        ({"use": "bootstrap", "only": {"seeds": 3}}, "no seed 2"),
+        ({"use": "independent", "only": {"seeds": 1}}, "a control runs on the whole grid"),
+    ],
+)
+def test_a_part_must_lie_within_the_grid(run, generator, message):
+    with pytest.raises(synthgrid.InputError, match=message):
+        run(generators=[generator], datasets=["veteran"])
+
+
+def test_updates_budget_the_generators_whose_entries_set_none(tmp_path):
+    own = {"name": "own", "use": "tvae", "params": {"epochs": 1}}
+    swept = {"use": "tvae", "sweep": {"updates": [1]}}
+    spec = {"datasets": [entry()], "tasks": [{"use": "quality", "params": {"metrics": "validity"}}]}
+    spec |= {"generators": ["bootstrap", "tvae", own, swept], "seeds": 1}
+    assert synthgrid.run(spec, tmp_path, updates=3, progress=False).computed == 6
+    spec["generators"][1] = {"use": "tvae", "params": {"updates": 3}}
+    assert synthgrid.run(spec, tmp_path, progress=False).computed == 0
+
+
+@pytest.mark.parametrize("gpu", [0, 0.5])
+def test_converters_share_one_fit_and_score_as_they_would_alone(run, tmp_path, gpu):
+    log = tmp_path / "fits"
+
+    class Counted(Resampling):
+        traits = Traits(gpu=gpu)
+
+        def __init__(self):
+            self.change, self.draws = Resampling().change, 0
+
+        def fit(self, data, schema, seed):
+            with log.open("a") as file:
+                file.write(".")
+            super().fit(data, schema, seed)
+
+        def sample(self, n, seed):
+            self.draws += 1
+            return super().sample(n, seed + self.draws)
+
+    def wrapped(name, **params):
+        return {"name": name, "use": Counted, "wrap": {"use": "discretise", "params": params}}
+
+    generators = [wrapped("a"), wrapped("b", converter="boosting"), wrapped("c", bins=3)]
+    tasks = [{"use": "quality", "params": {"metrics": ["column_shapes", "pair_trends"]}}]
+    shared = run(generators=generators, tasks=tasks, seeds=1)
+    assert (log.read_text(), shared.status.failed) == ("..", 0)
+    alone = run("alone", keep_tables=True, generators=generators, tasks=tasks, seeds=1)
+    assert log.read_text() == "....."
+    pd.testing.assert_frame_equal(untimed(shared.scores), untimed(alone.scores))
+    assert shared.scores.query("metric == 'column_shapes'")["value"].nunique() == 5

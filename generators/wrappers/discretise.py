@@ -20,12 +20,61 @@ from ..scaling import Scaling
 from .wrapper import Wrapper, encoded_sample, wrapper
 
 
-@wrapper("discretise")
 @dataclass
-class Discretise(Wrapper):
-    """Fit on k-means bins, and convert them back to numbers with a regressor."""
+class Binned(Wrapper):
+    """Fits on bins, and samples bins."""
 
     bins: Annotated[int, Field(ge=2, le=1000)] = 5
+
+    def fit(
+        self, data: pd.DataFrame, schema: Schema, seed: int, context: Context | None = None
+    ) -> None:
+        self._fit_bins(schema.encode(data), schema, seed, context)
+
+    def _fit_bins(
+        self, values: Floats, schema: Schema, seed: int, context: Context | None
+    ) -> Floats:
+        """Gives the rows as bins. A column of few values keeps them, as levels."""
+        binned, columns = values.copy(order="F"), {c.name: c for c in schema.columns}
+        self._kept: dict[int, Floats] = {}
+        self._cut: list[int] = []
+        for j, (column, x) in enumerate(zip(schema.modelled, binned.T, strict=True)):
+            seen = ~np.isnan(x)
+            if schema.is_label(column) or not seen.any():
+                continue
+            levels, codes = np.unique(x[seen], return_inverse=True)
+            if len(levels) <= self.bins:
+                self._kept[j] = levels
+            else:
+                levels, codes = np.unique(self._bins_of(x[seen]), return_inverse=True)
+                self._cut.append(j)
+            x[seen], names = codes, tuple(range(len(levels)))
+            columns[column.name] = Column(
+                column.name, Kind.CATEGORICAL, "category", names, nullable=column.nullable
+            )
+        self._binned = replace(schema, columns=tuple(columns.values()))
+        fit_in(context or Context(), self.inner, self._binned.decode(binned), self._binned, seed)
+        return binned
+
+    def _bins_of(self, x: Floats) -> Floats:
+        from sklearn.preprocessing import KBinsDiscretizer
+
+        cutter = KBinsDiscretizer(self.bins, encode="ordinal", strategy="kmeans", subsample=None)
+        with warnings.catch_warnings(action="ignore"):  # Of bins that it found empty, and dropped.
+            return np.asarray(cutter.fit_transform(Scaling.of(x).standardised(x)[:, None])[:, 0])
+
+    def sample(self, n: int, seed: int) -> pd.DataFrame:
+        return self.inner.sample(n, seed)
+
+    def report(self) -> dict[str, float]:
+        return report_of(self.inner)
+
+
+@wrapper("discretise")
+@dataclass
+class Discretise(Binned):
+    """Fit on k-means bins, and convert them back to numbers with a regressor."""
+
     converter: LearnerName = "random-forest"
 
     def __post_init__(self) -> None:
@@ -36,40 +85,19 @@ class Discretise(Wrapper):
     def imports(self) -> tuple[str, ...]:
         return ("sklearn.cluster", LEARNERS[self.converter].module)
 
+    def first_stage(self) -> Binned:
+        return Binned(self.bins)
+
     def fit(
         self, data: pd.DataFrame, schema: Schema, seed: int, context: Context | None = None
     ) -> None:
-        values = schema.encode(data)
-        binned, columns = values.copy(order="F"), {c.name: c for c in schema.columns}
-        self._schema, self._kept = schema, {}
-        converted = {}
-        for j, (column, x) in enumerate(zip(schema.modelled, binned.T, strict=True)):
-            seen = ~np.isnan(x)
-            if schema.is_label(column) or not seen.any():
-                continue
-            levels, codes = np.unique(x[seen], return_inverse=True)
-            if len(levels) <= self.bins:
-                self._kept[j] = levels
-            else:
-                levels, codes = np.unique(self._cut(x[seen]), return_inverse=True)
-                converted[j] = seen
-            x[seen], names = codes, tuple(range(len(levels)))
-            columns[column.name] = Column(
-                column.name, Kind.CATEGORICAL, "category", names, nullable=column.nullable
-            )
-        self._binned = replace(schema, columns=tuple(columns.values()))
+        self._schema, values = schema, schema.encode(data)
+        binned = self._fit_bins(values, schema, seed, context)
         self._converters = {
             j: Converter(LEARNERS[self.converter], binned[seen], j, values[seen, j], seed)
-            for j, seen in converted.items()
+            for j in self._cut
+            for seen in [~np.isnan(values[:, j])]
         }
-        fit_in(context or Context(), self.inner, self._binned.decode(binned), self._binned, seed)
-
-    def _cut(self, x: Floats) -> Floats:
-        from sklearn.preprocessing import KBinsDiscretizer
-
-        cutter = KBinsDiscretizer(self.bins, encode="ordinal", strategy="kmeans", subsample=None)
-        with warnings.catch_warnings(action="ignore"):  # Of bins that it found empty, and dropped.
-            return np.asarray(cutter.fit_transform(Scaling.of(x).standardised(x)[:, None])[:, 0])
 
     def sample(self, n: int, seed: int) -> pd.DataFrame:
         binned = encoded_sample(self.inner, self._binned, n, seed)
@@ -81,9 +109,6 @@ class Discretise(Wrapper):
             if (seen := ~np.isnan(binned[:, j])).any():
                 values[seen, j] = convert(binned[seen])
         return self._schema.decode(self._schema.snapped(values))
-
-    def report(self) -> dict[str, float]:
-        return report_of(self.inner)
 
 
 class Converter:

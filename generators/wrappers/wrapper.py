@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from ...data import Floats, InputError, Schema, SynthgridError
 from ...data.registry import Registry
 from ...data.settings import construct
-from ..contract import Context, Generator, traits_of
+from ..contract import Context, Generator, report_of, traits_of
 
 
 class Wrapper(ABC):
@@ -24,6 +25,17 @@ class Wrapper(ABC):
         """As in `Traits`."""
         return ()
 
+    def first_stage(self) -> "Wrapper | None":
+        """A wrapper that fits the inner generator as this one does, and samples it unchanged.
+
+        Wrappers with equal first stages can share one fit, through `after`.
+        """
+        return None
+
+    def after(self, stage: Generator) -> Self:
+        """Round its first stage, which is fitted already. Only the rest is left to fit."""
+        return self.around(_Fitted(stage))
+
     def around(self, inner: Generator) -> Self:
         check_wrappable(inner)
         wrapped = copy.copy(self)
@@ -37,6 +49,20 @@ class Wrapper(ABC):
 
     @abstractmethod
     def sample(self, n: int, seed: int) -> pd.DataFrame: ...
+
+
+@dataclass
+class _Fitted:
+    generator: Generator
+
+    def fit(self, data: pd.DataFrame, schema: Schema, seed: int) -> None:
+        pass
+
+    def sample(self, n: int, seed: int) -> pd.DataFrame:
+        return self.generator.sample(n, seed)
+
+    def report(self) -> dict[str, float]:
+        return report_of(self.generator)
 
 
 def check_wrappable(inner: object) -> None:

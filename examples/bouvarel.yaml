@@ -1,6 +1,8 @@
-# The scenarios of Bouvarel et al. 2025, with the paper's variants.
-# The calibrated variants take 50 times as long.
-generators: [sequential-trees]
+# Bouvarel et al. 2025: hybrid matching as published, on all the paper's simulated scenarios.
+# `calibrated: true` adds the variants that keep their error rate, and takes 50 times as long.
+generators:
+  - sequential-trees
+  - {use: ctgan, only: {datasets: [sim-h0a], seeds: 200}}
 datasets:
   - sim-h0a
   - sim-h0b
