@@ -10,6 +10,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import joblib
 import pandas as pd
 import psutil
 import pytest
@@ -161,3 +162,9 @@ def test_the_folder_of_a_run_that_nothing_cleaned_up_goes_at_the_next_start():
         with private_folder():
             assert live.exists()
             assert not stale.exists()
+
+
+def test_a_private_ray_has_every_core_unless_told_otherwise():
+    cores = joblib.cpu_count()
+    with embedded():
+        assert sys.modules["ray"].cluster_resources()["CPU"] == cores

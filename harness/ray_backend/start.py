@@ -74,11 +74,12 @@ def _gpus() -> int:
 @contextmanager
 def embedded(workers: int | None = None, gpus: int = 0) -> Iterator[Any]:
     """A private Ray on the loopback interface, which leaves no process or file behind."""
+    cores = workers or joblib.cpu_count()  # In the workers' environment it would count one.
     with guarded() as (ray, folder):
         with starting_node(folder) as settings:
             context = ray.init(
                 address="local",
-                num_cpus=workers or joblib.cpu_count(),
+                num_cpus=cores,
                 num_gpus=gpus,
                 labels=PRIVATE_LABEL,
                 _temp_dir=settings.pop("temp_dir"),
