@@ -33,6 +33,8 @@ class Manifest(TypedDict):
     """The key of each, where the folder records it."""
     own_seeds: NotRequired[dict[str, list[int]]]
     """Of the generators that run on only some."""
+    suites: NotRequired[list[str]]
+    """Those whose shipped results join its leaderboard."""
     tasks: dict[str, dict[str, Any]]
     datasets: dict[str, dict[str, Any]]
     runs: list[dict[str, Any]]
@@ -84,6 +86,7 @@ def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
         series=[{**series.labels, "r": list(series.r)} for series in grid.series],
         generators={series.generator.name: series.generator.key for series in grid.series},
         own_seeds={s.generator.name: list(s.seeds) for s in grid.series if s.seeds},
+        suites=[grid.spec.suite] if grid.spec.suite else [],
         tasks=tasks,
         datasets=datasets,
         runs=[*(earlier["runs"] if earlier else []), run],

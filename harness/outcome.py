@@ -12,6 +12,7 @@ import pandas as pd
 from ..data import InputError
 from .files import LEADERBOARD, replacing
 from .ranking import Board
+from .ranking.merging import with_baselines
 from .repeating import repeating
 from .results import Results
 from .status import RunStatus, summarise
@@ -29,15 +30,18 @@ class Run:
     archived: int
     status: RunStatus = field(repr=False)
     board: Board = field(repr=False)
+    results: Results = field(repr=False)
+    """Its own, which the board has too, beside those of a suite."""
 
     @classmethod
     def concluded(cls, folder: Path, computed: int, archived: int) -> Self:
-        board = _publish(folder)
-        return cls(computed, archived, summarise(board.results, running=False), board)
+        results = Results.read(folder)
+        status = summarise(results, running=False)
+        return cls(computed, archived, status, _publish(folder, results), results)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return self.board.results.frame()
+        return self.results.frame()
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -52,8 +56,8 @@ class Run:
         return self.board.error_rates
 
 
-def _publish(folder: Path) -> Board:
-    board = Board(Results.read(folder))
+def _publish(folder: Path, results: Results) -> Board:
+    board = Board(with_baselines(results))
     table = board.tasks
     with replacing(folder / LEADERBOARD) as file:
         table.to_parquet(file, index=False)
@@ -66,7 +70,7 @@ def refreshing(folder: Path) -> AbstractContextManager[None]:
     def refresh() -> float:
         started = time.monotonic()
         with suppress(InputError):  # A fault of the disk meets the run's own writes too.
-            _publish(folder)
+            _publish(folder, Results.read(folder))
         return max(SECONDS_BETWEEN_BOARDS, _REST * (time.monotonic() - started))
 
     return repeating(refresh, SECONDS_BETWEEN_BOARDS)

@@ -46,6 +46,11 @@ class Results:
         return cls._gathered(manifest, plan, store.current(place, plan))
 
     @classmethod
+    def awaited(cls, manifest: Manifest) -> Self:
+        """Before any cell is done."""
+        return cls._gathered(manifest, store.Plan(manifest), ())
+
+    @classmethod
     def of(cls, scores: pd.DataFrame, manifest: Manifest) -> Self:
         """From a table such as `load` gives."""
         plan = store.Plan(manifest)

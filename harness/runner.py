@@ -12,7 +12,9 @@ from .grid import Grid, build_grid
 from .manifest import FILE_NAME, describe, read_manifest, write_manifest
 from .outcome import Run, refreshing
 from .progress import Report, reporting
+from .ranking.merging import with_baselines
 from .ray_backend.start import connected
+from .results import Results
 from .shelf import Shelf, StockedBacklog
 from .spec import SpecLike, read_spec
 from .worker import Failure
@@ -42,6 +44,8 @@ def run(
         raise InputError("workers must be at least 1.")
     folder = files.results_folder(out)
     grid = build_grid(*read_spec(spec), updates)
+    if grid.spec.suite:  # What cannot be ranked is refused before any work.
+        with_baselines(Results.awaited(describe(grid, None)))
     with files.claimed(folder):
         missing, archived = _settle(grid, folder, retry_failed)
         computed = sum(int(mask.sum()) for mask in missing)

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from ..data import Card, InputError
 from ..data.errors import located
 from ..data.settings import Name, Settings, Several, read_yaml, validating
+from .suites import FIXED, fixed_keys
 
 MAX_SEEDS = 1_000_000
 SMALLEST_GPU_SHARE = 0.01
@@ -109,6 +110,7 @@ class Limits(Settings):
 
 
 class Spec(Settings):
+    suite: str | None = None
     generators: Several[GeneratorEntry]
     datasets: Annotated[Several[Card], Field(min_length=1)]
     tasks: Annotated[Several[TaskEntry], Field(min_length=1, validate_default=True)] = (
@@ -117,6 +119,15 @@ class Spec(Settings):
     r: Fractions | None = None
     seeds: Seeds = tuple(range(10))
     limits: Limits = Limits()
+
+    @classmethod
+    def respell(cls, keys: Mapping[str, Any]) -> Mapping[str, Any]:
+        if keys.get("suite") is None:
+            return keys
+        for key in FIXED:
+            if key in keys:
+                raise ValueError(f"a suite fixes the grid. Leave out `{key}`, or `suite`.")
+        return {**keys, **fixed_keys(keys["suite"])}
 
 
 def read_spec(spec: SpecLike) -> tuple[Spec, Path]:

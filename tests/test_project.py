@@ -86,6 +86,7 @@ def test_the_wheel_holds_every_source_file_and_card_and_nothing_else(tmp_path):
     expected.append("testing.py")
     expected.append("generators/neural/_core/__init__.pyi")
     expected += [path.relative_to(ROOT) for path in ROOT.glob("harness/html/*.[hj]*")]
+    expected += [p.relative_to(ROOT) for p in ROOT.glob("harness/suites/[!_]*/**/*.*")]
     assert held == {f"synthgrid/{path}" for path in expected}
 
 

@@ -14,6 +14,7 @@ from ...data.errors import located, suggest
 from ..manifest import Manifest
 from ..recipes import REAL
 from ..results import TEXTS, Folder, Results
+from ..suites import suite_folder
 
 LINE = ["task", "dataset", "generator", "r"]
 
@@ -26,7 +27,15 @@ def read_all(folders: Sequence[Folder]) -> Results:
         with located(f"cannot merge {folder} with the folders before it"):
             return _merged(so_far, more)
 
-    return reduce(add, folders[1:], Results.read(folders[0]))
+    return with_baselines(reduce(add, folders[1:], Results.read(folders[0])))
+
+
+def with_baselines(results: Results) -> Results:
+    """Joined by the shipped results of any suite that it was run on."""
+    for name in results.manifest.get("suites", ()):
+        with located(f"cannot be ranked against the suite {name}"):
+            results = _merged(results, Results.read(suite_folder(name)))
+    return results
 
 
 def check_same_studies(one: Results, other: Results) -> None:
@@ -91,6 +100,7 @@ def _merged_manifest(one: Manifest, other: Manifest) -> Manifest:
     for key in ("generators", "tasks"):
         merged["spec"][key] = [*one["spec"].get(key, ()), *other["spec"].get(key, ())]
     merged["generators"] = other.get("generators", {}) | one.get("generators", {})
+    merged["suites"] = [*dict.fromkeys([*one.get("suites", ()), *other.get("suites", ())])]
     merged["runs"] += other["runs"]
     return merged
 
