@@ -11,32 +11,37 @@ from typing import Any
 from ..data import Card, card_names
 from ..data.installed import find_installed, survey
 from ..data.origins import is_download
-from ..generators import GENERATORS, WRAPPERS
+from ..generators import GENERATORS, WRAPPERS, Traits, traits_of
 from ..generators.contract import ADAPTERS
 from ..metrics import METRICS, Metric
 from ..tasks import TASKS
 from ..tasks.choice import GROUPS, metrics_of, own_metric
+from ..tasks.protocol import BaseTask
 from .recipes import CONTROLS, check_methods, check_task
 
 Record = dict[str, Any]
 
 
-def catalogue(kind: str) -> list[Record]:
-    """One record, with a `name`, for each generator, adapter, wrapper, dataset, metric or task."""
+def catalogue(kind: str, *, installed: bool = True) -> list[Record]:
+    """One record, with a `name`, for each generator, adapter, wrapper, dataset, metric or task.
+
+    Those of `installed` packages follow the built-in ones.
+    """
+    others = survey if installed else lambda *_: []
     if kind == "datasets":
         cards = map(Card.model_validate, card_names())
-        return [*map(_card, cards), *survey("dataset", card_names(), _installed_dataset)]
+        return [*map(_card, cards), *others("dataset", card_names(), _installed_dataset)]
     if kind == "metrics":
         metrics = METRICS.built_in()
-        installed = survey("metric", {*metrics, *GROUPS}, _installed_metric)
-        return [*map(_metric, metrics.values()), *installed]
+        taken = {*metrics, *GROUPS}
+        return [*map(_metric, metrics.values()), *others("metric", taken, _installed_metric)]
     registries = (GENERATORS, ADAPTERS, WRAPPERS, TASKS)
     registry: Any = next(each for each in registries if kind == f"{each.noun}s")
     classes = registry.built_in()
     records = [_class(name, cls) for name, cls in classes.items()]
     if registry in (GENERATORS, TASKS):
         taken = {*classes, *([*CONTROLS, *ADAPTERS.all()] if registry is GENERATORS else ())}
-        records += survey(registry.noun, taken, partial(_installed_class, registry.noun))
+        records += others(registry.noun, taken, partial(_installed_class, registry.noun))
     return records
 
 
@@ -59,7 +64,17 @@ def _metric(metric: Metric) -> Record:
 
 
 def _class(name: str, cls: Any) -> Record:
-    return {"name": name, "summary": _summary(cls), "params": _params(cls)}
+    return {"name": name, "summary": _summary(cls), "params": _params(cls), "traits": _traits(cls)}
+
+
+def _traits(cls: Any) -> Record:
+    """Of a generator, only those in which it differs from a plain one."""
+    if inspect.isclass(cls) and issubclass(cls, BaseTask):
+        return _as_json({"r": cls.default_r, "headline": cls.headline})
+    own, plain = traits_of(cls), Traits()
+    keys = ("private", "gpu", "cpus", "memory_gb")
+    unusual = {key: getattr(own, key) for key in keys if getattr(own, key) != getattr(plain, key)}
+    return _as_json(unusual | ({"tunable": True} if own.space else {}))
 
 
 def _installed_dataset(name: str) -> Record:
@@ -103,4 +118,8 @@ def _params(cls: Any) -> Record:
         if field.init and callable(field.default_factory):
             defaults[field.name] = field.default_factory()
     defaults |= getattr(cls, "usual_budget", {})
-    return dict(json.loads(json.dumps(defaults, default=repr, skipkeys=True)))
+    return _as_json(defaults)
+
+
+def _as_json(record: Record) -> Record:
+    return dict(json.loads(json.dumps(record, default=repr, skipkeys=True)))
