@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: install demo test browser chaos lint bench constraints
+.PHONY: install demo test browser chaos lint docs bench constraints
 
 install: $(INSTALLED)
 
@@ -35,6 +35,9 @@ lint: install
 	"$(BIN)/ruff" format --check .
 	cd "$$(mktemp -d)" && trap 'rm -r "$$PWD"' EXIT && ln -s "$(CURDIR)" synthgrid && \
 		"$(BIN)/mypy" --config-file synthgrid/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p synthgrid
+
+docs: install
+	"$(BIN)/python" docs/tables.py
 
 bench: install
 	"$(BIN)/python" benchmarks/run.py $(ONLY)
