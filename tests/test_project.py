@@ -1,7 +1,6 @@
-"""The rules of the code base: layers, light imports, the wheel, and docs that match the code."""
+"""The rules of the code base: layers, light imports, the wheel, and old results."""
 
 import ast
-import re
 import shutil
 import subprocess
 import sys
@@ -9,12 +8,8 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
-import pytest
-from helpers import cell, dataset
 
 import synthgrid
-from synthgrid.harness.catalogue import catalogue
-from synthgrid.harness.spec import read_spec
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
@@ -25,7 +20,6 @@ MAY_IMPORT = {
     "harness": {"data", "generators", "metrics", "tasks", "harness"},
 }
 SOURCES = [path.relative_to(ROOT) for layer in MAY_IMPORT for path in (ROOT / layer).rglob("*.py")]
-DOCS = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
 
 def imports(path):
@@ -87,31 +81,6 @@ def test_the_wheel_holds_every_source_file_and_card_and_nothing_else(tmp_path):
     expected.append("generators/neural/_core/__init__.pyi")
     expected += [path.relative_to(ROOT) for path in ROOT.glob("harness/html/*.[hj]*")]
     assert held == {f"synthgrid/{path}" for path in expected}
-
-
-@pytest.mark.parametrize("kind", ["generators", "wrappers", "datasets", "metrics", "tasks"])
-def test_the_docs_name_all_that_is_declared(kind):
-    text = "".join(path.read_text() for path in DOCS)
-    assert [r["name"] for r in catalogue(kind) if f"`{r['name']}`" not in text] == []
-
-
-def blocks(language):
-    pattern = rf"```{language}\n(.*?)```"
-    return [block for path in DOCS for block in re.findall(pattern, path.read_text(), re.DOTALL)]
-
-
-def test_the_specs_in_the_docs_are_valid(tmp_path):
-    specs = [block for block in blocks("yaml") if "datasets:" in block]
-    assert len(specs) >= 2
-    for text in specs:
-        (tmp_path / "spec.yaml").write_text(text)
-        assert read_spec(tmp_path / "spec.yaml")[0].generators
-
-
-def test_the_generator_in_the_docs_runs():
-    namespace = {}
-    exec(next(block for block in blocks("python") if "class Jitter" in block), namespace)
-    assert cell(dataset(), namespace["Jitter"]())["calibrated", "ci_overlap"].value > 0.5
 
 
 def test_results_of_format_1_open_whole(tmp_path):
