@@ -33,6 +33,23 @@ class Listing(StrEnum):
     TASKS = "tasks"
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"synthgrid {version('synthgrid')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 for first in (run, *reading.COMMANDS):
     app.command()(first)
 

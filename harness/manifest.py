@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 FILE_NAME = "provenance.json"
+SECRET = re.compile("key|token|secret|passw|credential|auth", re.IGNORECASE)
+"""In the name of a parameter whose text is not stored. Results get committed and published."""
 
 
 class Manifest(TypedDict):
@@ -116,14 +118,16 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
         file.write(json.dumps(manifest, indent=1).encode())
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, path: tuple[str, ...] = ()) -> Any:
     """`value` for JSON. A DataFrame or other object is only named: it may hold patient rows."""
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _plain(item, (*path, str(key))) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_plain(item, path) for item in value]
     if value is None or isinstance(value, int | float):
         return value
+    if {"params", "sweep"} & {*path} and any(map(SECRET.search, path)):
+        return "hidden"
     if isinstance(value, str | Path | Url) or hasattr(value, "isoformat"):
         return without_secrets(str(value))
     return f"<{getattr(value, '__qualname__', type(value).__name__)}>"

@@ -79,6 +79,8 @@ def leaderboard(
         typer.echo(render.as_csv(getattr(board, view)), nl=False)
     elif output is Format.JSON:
         typer.echo(getattr(board, view).to_json(orient="records", indent=1, double_precision=15))
+    elif rates and board.error_rates.empty:
+        typer.echo("These results have no simulated study, and so no error rates.", err=True)
     else:
         for page in pages.VIEWS[view](board):
             if output is Format.TABLE:

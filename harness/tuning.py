@@ -121,9 +121,11 @@ def tune(
                     search.entry_with(min(worked, key=lambda row: row["loss"])["params"])
                 )
     patients = ", ".join(f"{dataset.patients:,} of {dataset.name}" for dataset in datasets)
+    counted = any("updates" in search.entry.params for search in searches)
+    budgeted = f", of {updates:,} updates unless an entry says otherwise" * counted
     words = (
-        f"Tuned for {metric}: {trials} trials each, of {updates:,} updates unless an entry says "
-        f"otherwise, on the patients that no cell tests ({patients}); a quarter validates."
+        f"Tuned for {metric}: {trials} trials each{budgeted}, on the patients that no cell tests "
+        f"({patients}); a quarter validates."
     )
     if unused := [name for name, dataset in untested.items() if not dataset]:
         words += f" Left out, with under {FEWEST_PATIENTS} such patients: {', '.join(unused)}."

@@ -1,5 +1,6 @@
 """The commands' output, and the refusal of bad specs."""
 
+import importlib.metadata
 import io
 import json
 import shutil
@@ -141,3 +142,7 @@ def test_a_bad_spec_is_refused_before_ray_starts(tmp_path, monkeypatch, text, me
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_the_version_is_the_installed_one():
+    assert cli("--version").stdout == f"synthgrid {importlib.metadata.version('synthgrid')}\n"

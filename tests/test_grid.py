@@ -514,3 +514,15 @@ def test_converters_share_one_fit_and_score_as_they_would_alone(run, tmp_path, g
     assert log.read_text() == "....."
     pd.testing.assert_frame_equal(untimed(shared.scores), untimed(alone.scores))
     assert shared.scores.query("metric == 'column_shapes'")["value"].nunique() == 5
+
+
+def test_a_secret_parameter_is_not_stored(run, tmp_path):
+    class Hosted(Resampling):
+        def __init__(self, api_token, headers, region):
+            super().__init__()
+
+    params = {"api_token": "tk-123", "headers": {"Authorization": "tk-456"}, "region": "north"}
+    assert not run(generators=[{"use": Hosted, "params": params}], seeds=1).status.failed
+    stored = (tmp_path / "out/provenance.json").read_text()
+    assert "north" in stored
+    assert "tk-" not in stored
