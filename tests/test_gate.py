@@ -88,6 +88,46 @@ def test_new_failures_fail_and_mended_ones_hide_nothing(run):
     assert ("score", "detection_auc", "") in failing(verdict)
 
 
+@pytest.fixture
+def gappy(tmp_path):
+    """Stores a run whose `detection_auc` is undefined in the cells `where`, which do not fail."""
+    rng = np.random.default_rng(0)
+
+    def gappy(where=False, change=0):
+        values = np.where(where, np.nan, 0.55 + change + rng.normal(0, 0.005, (4, 1, 10)))
+        table = scores("mine", "quality", detection_auc=values).replace("failed", "undefined")
+        return stored(tmp_path / str(rng.integers(1 << 60)), table)
+
+    return gappy
+
+
+def test_a_metric_that_turns_undefined_in_some_seeds_fails(gappy):
+    two, one = gappy(np.arange(10) < 2), gappy(np.arange(10) < 1)
+    verdict = synthgrid.check(two, gappy())
+    assert failing(verdict) == {("undefined values", "", "")}
+    assert "detection_auc turned undefined in 8 cells" in verdict.summary()[1]
+    assert synthgrid.check(two, gappy(), tolerances={"detection_auc": np.inf}).passed
+    assert synthgrid.check(gappy(), two).passed
+    too_few = synthgrid.check(one, gappy())
+    assert too_few.passed
+    assert "turned undefined in 4 cells" in too_few.summary()[2]
+
+
+@pytest.mark.parametrize(("new", "old"), [(1, 0), (0, 1), (4, 4)])
+def test_undefined_values_count_as_the_worst_and_hide_no_worsening(gappy, new, old):
+    verdict = synthgrid.check(gappy(np.arange(10) < new, 0.03), gappy(np.arange(10) < old))
+    assert ("score", "detection_auc", "") in failing(verdict)
+    assert "where both runs define it" in verdict.summary()[1]
+    (row,) = next(verdict.pages()).rows
+    assert float(row[3]) == pytest.approx(0.58 + 0.042 * new, abs=0.005)
+
+
+def test_a_generator_that_is_often_undefined_seldom_fails_against_itself(gappy):
+    rng = np.random.default_rng(1)
+    runs = [gappy(rng.random((4, 1, 10)) < 0.5) for _ in range(61)]
+    assert sum(not synthgrid.check(*runs[i : i + 2]).passed for i in range(60)) <= 6
+
+
 @pytest.mark.parametrize(
     "lack", [{"done": "seed < 9"}, {"shape": (2, 1, 10)}, {"shape": (3, 1, 8)}]
 )

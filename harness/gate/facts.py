@@ -1,7 +1,6 @@
-"""The findings that need no paired test: lost cells, weaker guarantees and new flags."""
+"""The findings that need no paired test: lost cells and values, weaker guarantees and new flags."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from ...tasks.protocol import FAILURES
 from ..ranking.flags import INFLATES, MARGINS, evidence
 from ..ranking.panel import Panel
 from ..results import Results
+from .figures import Figure
 from .pairing import Pairing
-from .verdict import Outcome
+from .verdict import Finding, Outcome
 
 BUDGET_SLACK = 1.05
 """What a private fit spends varies a little with its noisy count of rows."""
@@ -19,7 +19,7 @@ FLAG_ERRORS = 3
 """By so many standard errors, beyond its margin, a flagged figure must be worse than it was."""
 
 
-def cell_findings(pairing: Pairing, panel: Panel) -> Iterator[dict[str, Any]]:
+def cell_findings(pairing: Pairing, panel: Panel) -> Iterator[Finding]:
     def counts(cells: Mask) -> list[int]:
         return list(panel.spread(cells).sum(axis=(1, 2)))
 
@@ -61,7 +61,21 @@ def _first_reason(results: Results, task: str, generator: str) -> str:
     return str(results.rows["reason"].iloc[at[lines[results.line_of(at)]][0]])
 
 
-def guarantee_findings(pairing: Pairing, panel: Panel) -> Iterator[dict[str, Any]]:
+def missing_values(panel: Panel, figure: Figure) -> Iterator[Finding]:
+    had, has = ~np.isnan(figure.values)
+    gone = panel.spread(had & ~has).sum(axis=(1, 2))
+    for g in np.flatnonzero(gone):
+        yield {
+            "generator": panel.generators[g],
+            "task": panel.task,
+            "variant": figure.variant,
+            "kind": "missing values",
+            "outcome": Outcome.REGRESSION,
+            "note": f"{gone[g]:,} cells, which no longer have {figure.gauge.metric}",
+        }
+
+
+def guarantee_findings(pairing: Pairing, panel: Panel) -> Iterator[Finding]:
     """A weaker guarantee is no matter of noise. One that is gone counts as infinite."""
     for metric in ("epsilon", "delta", "domain_from_data"):
         old = np.where(pairing.sound, pairing.old.values(metric), np.nan)
@@ -85,7 +99,7 @@ def guarantee_findings(pairing: Pairing, panel: Panel) -> Iterator[dict[str, Any
             }
 
 
-def flag_findings(pairing: Pairing, baseline: Results) -> Iterator[dict[str, Any]]:
+def flag_findings(pairing: Pairing, baseline: Results) -> Iterator[Finding]:
     """A generator that leaks in some seeds only is too erratic for a t-test, but gets a flag."""
     old, new = evidence(baseline), evidence(pairing.new)
     old = old.assign(renamed=old["generator"].map(pairing.names)).dropna(subset="renamed")

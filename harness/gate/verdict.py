@@ -12,10 +12,14 @@ import pandas as pd
 from ..render import Page, as_markdown, escaped, number_text, printable
 
 FEWEST_SEEDS = 5
-TIME = "time"
+TIME, UNDEFINED = "time", "undefined values"
 _TEXTS = ["generator", "task", "variant", "dataset", "kind", "metric", "outcome", "note"]
 COLUMNS = [*_TEXTS, "baseline", "new", "tolerance", "seeds", "p_adjusted"]
+_FIGURE = ["generator", "task", "variant", "kind", "metric"]
 _MOST_LISTED = 50
+
+Finding = dict[str, Any]
+"""Some of `COLUMNS`, and what a test needs until it is judged."""
 
 
 class Outcome(StrEnum):
@@ -59,8 +63,7 @@ class Verdict:
         if len(failed := self.regressions):
             lines = [f"FAILED: {len(failed):,} of {len(self.findings):,} checks ({basis})."]
             # What fails over all datasets is not said again for each.
-            figures = ["generator", "task", "variant", "kind", "metric"]
-            pooled = failed.groupby(figures)["dataset"].transform("min") == ""
+            pooled = failed.groupby(_FIGURE)["dataset"].transform("min") == ""
             listed = failed[~pooled | (failed["dataset"] == "")][:_MOST_LISTED]
             lines += [f"- {_sentence(row)}" for row in listed.to_dict("records")]
         elif self.undecided:
@@ -72,16 +75,19 @@ class Verdict:
             lines = [f"UNDECIDED: {why if fewest['seeds'] else _sentence(fewest)}."]
         else:
             lines = [f"PASSED: no regression in {len(self.findings):,} checks ({basis})."]
-        if unclear := len(self.having(Outcome.WITHIN_NOISE)):
+        if len(unclear := self.having(Outcome.WITHIN_NOISE)):
             lines.append(
-                f"Worse than their tolerance but within noise: {unclear}. More seeds would tell."
+                f"Worse than their tolerance but within noise: {len(unclear)}. "
+                "More seeds would tell."
             )
+            undefined = unclear[unclear["kind"] == UNDEFINED][:_MOST_LISTED]
+            lines += [f"- {_sentence(row)}" for row in undefined.to_dict("records")]
         return lines + self.notes
 
     def pages(self) -> Iterator[Page]:
         """For each generator, its figures over all datasets."""
         rows = self.findings[(self.findings["dataset"] == "") & (self.findings["metric"] != "")]
-        for name, own in rows.groupby("generator", sort=False):
+        for name, own in rows.drop_duplicates(_FIGURE).groupby("generator", sort=False):
             body = [
                 [
                     _joined(", ", row, "task", "variant"),
