@@ -42,6 +42,11 @@ class _Running:
     model: Any = None
     """Ray's reference to the model whose report comes next. The driver never opens it."""
 
+    @property
+    def grouped(self) -> bool:
+        """Whether its next report is of several fits, so that a fault cannot be charged to one."""
+        return self.sent.job.step > 1 and len(self.sent.batch.fits) > 1
+
 
 class Scheduler:
     """`workers` caps the cores used of a cluster that has more."""
@@ -139,18 +144,18 @@ class Scheduler:
             raise refusal(report)
         batch, job = running.sent.batch, running.sent.job
         running.node, running.fitting = report.node, not report.loading
-        allowed = batch.lane.orders.limits.timeout or math.inf
-        if job.step > 1:
-            allowed = min(allowed, SILENT_SECONDS) + job.interval
-        elif batch.model:
-            allowed -= batch.model.seconds
-        allowed = LOADING_SECONDS if report.loading else allowed + GRACE_SECONDS
-        running.deadline = time.monotonic() + allowed
         running.key += len(report.results)
         for result in report.results:
             if not ((job.gpu or batch.model) and self._continues(running, report, result)):
                 yield self._finish(batch, result)
         running.model = None
+        allowed = batch.lane.orders.limits.timeout or math.inf
+        if running.grouped:
+            allowed = min(allowed, SILENT_SECONDS) + job.interval
+        elif batch.model:
+            allowed -= batch.model.seconds
+        allowed = LOADING_SECONDS if report.loading else allowed + GRACE_SECONDS
+        running.deadline = time.monotonic() + allowed
         if report.last:
             self._backlog.give_back(self._stop(running, kill=report.spoilt))
 
@@ -198,7 +203,7 @@ class Scheduler:
 
     def _fault(self, running: _Running, cause: Cause) -> None:
         batch = self._stop(running)
-        if running.fitting and running.sent.job.step > 1 and len(batch.fits) > 1:
+        if running.fitting and running.grouped:
             self._backlog.give_back(replace(batch, careful=True))  # Any of them may be at fault.
         else:
             self._faults.charge(batch, cause, running.node)
