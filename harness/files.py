@@ -139,6 +139,8 @@ def is_claimed(folder: Path) -> bool:
     try:
         if not _is_local(folder):
             return remote.Lease(folder).is_held()
+        if not (folder / _LOCK).exists():  # One that a reader made could lock out the owner.
+            return False
         with filelock.FileLock(folder / _LOCK, blocking=False, mode=0o600):
             return False
     except filelock.Timeout:
@@ -161,6 +163,7 @@ def _make(folder: Path) -> None:
     if not folder.is_dir():
         _make(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
+        _sync(folder.parent)
 
 
 def _sync(folder: Path) -> None:

@@ -56,6 +56,8 @@ def read(path: Path) -> Any:
             pa.BufferReader(content), read_dictionary=SCHEMA.names, page_checksum_verification=True
         )
         return coded(file.read())
+    except MemoryError:  # Arrow's is one of its own exceptions too, but the part is sound.
+        raise
     except (pa.ArrowException, OSError, ValueError, KeyError):
         raise Damaged(
             f"{path} is damaged. Run the spec again, which recomputes only its cells."

@@ -1,4 +1,4 @@
-"""The results folder without Ray: merging, readers beside a writer, leases and URLs."""
+"""The results folder: merging, readers beside a writer, leases, URLs, and slow or ended runs."""
 
 import json
 import os
@@ -10,15 +10,19 @@ import uuid
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import faulty
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from buckets import local_bucket
-from helpers import ROLES, cli, trial
+from helpers import ROLES, cli, entry, trial, write_spec
+from machines import COMMAND, wait_for
 
 import synthgrid
 from synthgrid.data import load_dataset
 from synthgrid.data.urls import without_secrets
+from synthgrid.generators import Traits
 from synthgrid.harness import files, parts, remote, store
 from synthgrid.harness.grid import build_grid
 from synthgrid.harness.manifest import describe
@@ -144,6 +148,55 @@ def test_a_folder_takes_one_run_at_a_time(folder):
             assert files.is_claimed(folder)
             with pytest.raises(synthgrid.InputError, match="another run"), files.claimed(folder):
                 pass
+
+
+def test_to_look_for_a_run_writes_nothing(tmp_path):
+    assert not files.is_claimed(tmp_path)
+    assert not files.names(tmp_path)
+
+
+def test_a_lack_of_memory_is_no_damage(tmp_path, monkeypatch):
+    def refuse(table):
+        raise pa.ArrowMemoryError
+
+    write(tmp_path, range(1))
+    monkeypatch.setattr(parts, "coded", refuse)
+    with pytest.raises(MemoryError):
+        store.retire(tmp_path, plan())
+    assert files.names(tmp_path) == ["scores"]
+
+
+def test_a_slow_fit_of_a_quick_generator_has_the_whole_timeout(tmp_path, monkeypatch):
+    class Slow:
+        traits = Traits(seconds=0.001)
+
+        def fit(self, data, schema, seed):
+            self.data = data
+            time.sleep(2)
+
+        def sample(self, n, seed):
+            return self.data.sample(n, replace=True, random_state=seed)
+
+    monkeypatch.setattr("synthgrid.harness.ray_backend.scheduler.SILENT_SECONDS", 0.1)
+    spec = {"generators": [Slow], "datasets": [entry()], "r": [0.2], "seeds": 1}
+    assert synthgrid.run(spec, tmp_path, workers=1).status.failed == 0
+
+
+def test_sigterm_ends_a_run_as_ctrl_c_does(tmp_path):
+    trial().to_csv(tmp_path / "trial.csv", index=False)
+    gated = {"use": f"{faulty.__file__}:Gated", "params": {"gate": f"{tmp_path}/gate", "rows": 100}}
+    datasets = [{"path": "trial.csv", **ROLES}]
+    spec = write_spec(tmp_path, generators=[gated], datasets=datasets, r=[0.5], seeds=1)
+    arguments = [*COMMAND, "run", spec, "--out", tmp_path / "out", "--workers", "1"]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_for((tmp_path / "gate.reached").exists)
+            process.terminate()
+            printed = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, "SIGTERM" in printed) == (130, False)
+    assert "the same command resumes" in printed
 
 
 def test_of_two_runs_that_start_together_one_is_refused(at_s3, monkeypatch):

@@ -76,14 +76,14 @@ def embedded(workers: int | None = None, gpus: int = 0) -> Iterator[Any]:
     """A private Ray on the loopback interface, which leaves no process or file behind."""
     with guarded() as (ray, folder):
         with starting_node(folder) as settings:
-            context = ray.init(
+            context = _init(
+                ray,
                 address="local",
                 num_cpus=workers or joblib.cpu_count(),
                 num_gpus=gpus,
                 labels=PRIVATE_LABEL,
                 _temp_dir=settings.pop("temp_dir"),
                 **settings,
-                **_QUIET,
             )
         yield context
 
@@ -118,8 +118,14 @@ def starting_node(folder: Path) -> Iterator[dict[str, Any]]:
         yield {"include_dashboard": False, "temp_dir": str(folder / "r"), "resources": {"TPU": 0}}
 
 
-# What workers print may hold patient rows, so it is not passed on.
-_QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
+def _init(ray: Any, **settings: Any) -> Any:
+    """Ray's handler of SIGTERM prints a stack trace. Ours ends a run as Ctrl-C does."""
+    own = signal.getsignal(signal.SIGTERM)
+    # What workers print may hold patient rows, so it is not passed on.
+    context = ray.init(**settings, log_to_driver=False, logging_level=logging.ERROR)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, own or signal.default_int_handler)  # SIG_DFL is 0.
+    return context
 
 
 @contextmanager
@@ -135,7 +141,7 @@ def _joined(address: str) -> Iterator[None]:
             raise InputError(f"no Ray cluster answers at '{address}'. {mend}") from None
     with _ray({}) as ray:
         try:
-            ray.init(address=address, runtime_env={"env_vars": worker_environment()}, **_QUIET)
+            _init(ray, address=address, runtime_env={"env_vars": worker_environment()})
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"cannot join the Ray cluster at '{address}': {error}") from None
         yield
