@@ -1,17 +1,22 @@
 """Tables for people and programs. Names from a spec stay text in every format."""
 
+import csv
+import io
 import json
 import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..data import InputError
-from .status import RunStatus
+
+if TYPE_CHECKING:
+    from .status import RunStatus
 
 FORMULA = re.compile(r"\s*[=+\-@](?![-+/]*$)")
 """Signs alone, such as the grade ++, make no formula."""
@@ -60,13 +65,13 @@ def number_text(value: Any, style: str) -> str:
     return "-" if pd.isna(value) else format(value, style)
 
 
-def status_line(status: RunStatus) -> str:
+def status_line(status: "RunStatus") -> str:
     unfinished = "running" if status.running else "stopped; run the same command to resume"
     state = "complete" if status.done == status.cells else unfinished
     return f"{status.done} of {status.cells} cells done, {status.failed} failed ({state})"
 
 
-def problem_pages(status: RunStatus) -> Iterator[Page]:
+def problem_pages(status: "RunStatus") -> Iterator[Page]:
     if len(status.problems):
         rows = status.problems.astype(str)
         yield Page("problems", [*rows.columns[:-1], "first reason"], rows.to_numpy().tolist())
@@ -122,16 +127,27 @@ def save(path: str | os.PathLike[str], text: str) -> None:
 
 
 def as_csv(frame: pd.DataFrame) -> str:
+    """As pandas writes it, but with each distinct value spelt once, which is thrice as fast."""
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(map(_guarded, frame.columns))
+    writer.writerows(zip(*(_spelt(series) for _, series in frame.items()), strict=True))
+    return text.getvalue()
+
+
+def _spelt(series: "pd.Series[Any]") -> Any:
+    if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
+        return map(_guarded, series.where(series.notna(), ""))  # Or True would be taken for 1.
+    if series.dtype.kind == "f":
+        series = series + 0  # Nor may -0.0 stand for every zero.
+    codes, distinct = pd.factorize(series)
+    values = pd.Series(np.asarray(distinct) if series.dtype == "category" else distinct)
+    texts = values.astype(str) if values.dtype.kind in "iufbMm" else map(_guarded, values)
+    return np.array([*texts, ""], object)[codes]
+
+
+def _guarded(value: Any) -> Any:
     """A spreadsheet would run a name such as =A1 as a formula; an apostrophe keeps it text."""
-
-    def guarded(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
-
-    text = frame.select_dtypes(exclude=["number", "bool", "datetime"]).columns
-    frame = frame.copy(deep=False)
-    for name in text:
-        frame[name] = frame[name].astype(object).map(guarded)
-    return frame.rename(columns=guarded).to_csv(index=False, lineterminator="\n")
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
 def escaped(text: str) -> str:

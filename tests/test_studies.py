@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import ROLES, Resampling, cli, trial
+from helpers import ROLES, Resampling, awkward, cli, trial
 from lifelines import CoxPHFitter
 
 import synthgrid
 from synthgrid.data import SynthgridError, load_dataset
 from synthgrid.harness.html.axes import shortened
+from synthgrid.harness.render import as_csv
 
 TRIAL = "--arm treatment --treated drug --time months --event died --id patient --order enrolled"
 COHORT = "--arm treated --model logistic --outcome event --confounders x1,x2,x3 --resamples 5"
@@ -224,3 +225,10 @@ def test_bad_input_names_the_cause(command, words):
     done = cli(*command.split())
     assert done.exit_code == 2
     assert words in done.stderr
+
+
+def test_tables_are_spelt_as_pandas_would_with_whole_codes_and_no_formulas():
+    frame = awkward().assign(single=np.float32(0.1), quoted='a,"b"\n')
+    assert as_csv(frame) == frame.to_csv(index=False, lineterminator="\n")
+    odd = {"=a": pd.Categorical([1, None]), "b": [1, True], "c": ["=A1", "++"], "d": [-0.0, 0.0]}
+    assert as_csv(pd.DataFrame(odd)) == "'=a,b,c,d\n1,1,'=A1,0.0\n,True,++,0.0\n"

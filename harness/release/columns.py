@@ -1,5 +1,6 @@
 """Which of a table's columns are modelled, which are made afresh, and which must stay behind."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,8 +16,7 @@ from .identifiers import may_identify, names_person
 FEWEST_SHARING = 3
 """Text that fewer patients have is never written, unless it is a declared level."""
 FIRST_IDENTIFIER = 1_000_000_001
-_READING = r"\d{1,3}[/:]\d{2,3}"
-"""A blood pressure or a time of day, which is no free text."""
+_READING = re.compile(r"\d{1,3}[/:]\d{2,3}")
 
 
 @dataclass
@@ -68,7 +68,7 @@ def plan_columns(card: Card, table: pd.DataFrame, private: bool) -> tuple[Plan, 
             plan.fresh.append(name)
         elif private or spec.levels or any(arm.column == name for arm in card.arms):
             continue
-        elif series.notna().any() and series.dropna().astype(str).str.fullmatch(_READING).all():
+        elif _holds_readings(series):
             plan.readings.append(name)
         elif series.dtype.kind not in "iufM" and names_person(name, series):
             plan.blank.append(name)
@@ -99,6 +99,12 @@ def plan_columns(card: Card, table: pd.DataFrame, private: bool) -> tuple[Plan, 
     return plan, table.drop(columns=[n for n in (*plan.blank, *plan.fresh) if n not in card.id])
 
 
+def _holds_readings(series: "pd.Series[Any]") -> bool:
+    """Blood pressures or times of day, which are no free text."""
+    values = () if series.dtype.kind in "iufbM" else series.dropna().unique()
+    return len(values) > 0 and all(_READING.fullmatch(str(value)) for value in values)
+
+
 def _retyped(series: "pd.Series[Any]", column: Column, stored: Any) -> "pd.Series[Any]":
     """In the type of the `stored` column, if it had one and that holds the values."""
     numbers = column.levels and all(type(level) in (int, float) for level in column.levels)
@@ -108,7 +114,7 @@ def _retyped(series: "pd.Series[Any]", column: Column, stored: Any) -> "pd.Serie
         return series
     dtype, held = stored.dtype, pd.api.types.infer_dtype(stored)
     if isinstance(dtype, pd.CategoricalDtype):  # Its other categories are the real rows'.
-        known = [level for level in dtype.categories if level in {*column.levels}]
+        known = dtype.categories[dtype.categories.isin(column.levels)]
         whole = len(known) == len(column.levels) > 0
         return series.astype(pd.CategoricalDtype(known, dtype.ordered)) if whole else series
     if held == "string":

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import Card, ColumnSpec, InputError, Ints, Kind
+from ...data import Card, ColumnSpec, InputError, Ints, Kind, Mask
 from ...data.cleaning import MISSING_AMONG_NUMBERS
 from ...data.levels import find_levels
 
@@ -28,25 +28,27 @@ class Declared:
     """How many values of each column had to be moved into its domain."""
 
     def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
-        frame = frame[~frame.apply(self._gaps).all(axis=1)].copy()
+        gaps = frame.apply(self._gaps)
+        filled = ~gaps.all(axis=1)
+        frame, gaps = frame[filled].copy(), gaps[filled]
         for name, series in frame.items():
             spec = self.card.columns.get(str(name), ColumnSpec())
             if spec.complete:
-                frame[name] = self._typed(str(name), series, spec)
+                frame[name] = self._typed(str(name), series, spec, gaps[name].to_numpy())
             elif name in self.card.where:
                 wanted = self.card.where[str(name)]
                 frame[name] = pd.Series(wanted).reindex(_codes(series, wanted)).to_numpy()
             elif name in self.card.id:
-                frame[name] = series.astype(str).str.strip().mask(self._gaps(series))
+                frame[name] = series.astype(str).str.strip().mask(gaps[name])
         return frame
 
     def _gaps(self, series: "pd.Series[Any]") -> "pd.Series[bool]":
         words = MISSING_AMONG_NUMBERS if self.card.missing is None else ["", *self.card.missing]
-        text = series.astype(str).str.strip().str.lower().str.removesuffix(".0")
-        return series.isna() | text.isin([word.lower() for word in words])
+        codes, distinct = pd.factorize(series.astype(str))
+        text = distinct.str.strip().str.lower().str.removesuffix(".0")
+        return series.isna() | text.isin([word.lower() for word in words])[codes]
 
-    def _typed(self, name: str, series: "pd.Series[Any]", spec: ColumnSpec) -> Any:
-        gaps = self._gaps(series).to_numpy()
+    def _typed(self, name: str, series: "pd.Series[Any]", spec: ColumnSpec, gaps: Mask) -> Any:
         if spec.levels:
             levels = [*dict.fromkeys(spec.levels)]
             codes = _codes(series, levels)
@@ -83,8 +85,9 @@ class Declared:
 def _codes(series: "pd.Series[Any]", levels: Sequence[Any]) -> Ints:
     """The position of the level that each value means, or -1."""
     positions, seen = pd.factorize(series)
+    places = {level: at for at, level in reversed([*enumerate(levels)])}
     found = find_levels(levels, seen.tolist())
-    return np.array([*(-1 if f is None else levels.index(f) for f in found), -1])[positions]
+    return np.array([*(-1 if f is None else places[f] for f in found), -1])[positions]
 
 
 def as_declared(series: "pd.Series[Any]", spec: ColumnSpec) -> "pd.Series[Any]":

@@ -23,14 +23,15 @@ def named_as_id(name: str) -> bool:
 
 def names_person(name: str, series: "pd.Series[Any]") -> bool:
     """A column of names or addresses, however many rows share each."""
-    return series.nunique() >= FEWEST_VALUES and any(map(_ALWAYS_TEXT.fullmatch, words_of(name)))
+    return any(map(_ALWAYS_TEXT.fullmatch, words_of(name))) and series.nunique() >= FEWEST_VALUES
 
 
 def may_identify(name: str, series: "pd.Series[Any]", kind: Kind, patient: Any) -> bool:
     """By its name, or as large whole numbers of which each patient has their own."""
+    if kind is Kind.CONTINUOUS or series.nunique() < FEWEST_VALUES:
+        return False
     own = series.groupby(patient).first().dropna()
-    distinct = own.nunique()
-    if distinct < FEWEST_VALUES or kind is Kind.CONTINUOUS:
+    if (distinct := own.nunique()) < FEWEST_VALUES:
         return False
     if kind is Kind.INTEGER and distinct >= 0.99 * len(own) and own.median() >= LEAST_NUMBER:
         return True
