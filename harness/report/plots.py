@@ -12,6 +12,7 @@ from ..recipes import CONTROLS
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933"]
 _MARKS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
 _ROW_INCHES = 0.24
+_REFERENCE = {"color": "#9db1c4", "linewidth": 2, "zorder": 1}
 
 
 class Style(NamedTuple):
@@ -68,7 +69,7 @@ def forest(
     scale: Any = (lambda values: np.exp(np.clip(values, -50, 50))) if ratio else np.asarray
     estimate, low, high = scale(full)
     axes.axvspan(low, high, color="#e8edf2", linewidth=0, zorder=0)
-    axes.axvline(estimate, color="#9db1c4", linewidth=2, zorder=1)
+    axes.axvline(estimate, **_REFERENCE)
     shown = pd.DataFrame(scale(table.to_numpy()), table.index, table.columns)
     dots(shown, look, effect.capitalize(), axes, log=ratio)
     if effect != "mean" and axes.get_xlim()[0] < ratio < axes.get_xlim()[1]:
@@ -78,7 +79,7 @@ def forest(
 def against_nominal(
     table: pd.DataFrame, look: Styles, label: str, nominal: float, axes: Any
 ) -> None:
-    axes.axvline(nominal, color="#9db1c4", linewidth=2, zorder=1)
+    axes.axvline(nominal, **_REFERENCE)
     dots(table, look, label, axes)
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.locator_params(axis="x", nbins=5)
@@ -111,7 +112,7 @@ def trade_off(table: pd.DataFrame, look: Styles, labels: Sequence[str], axes: An
         if row["pareto"]:
             ring = {"markersize": 13, "markerfacecolor": "none", "markeredgewidth": 0.8}
             axes.plot(row["x"], row["y"], **_point(style) | {"marker": "o", **ring})
-    axes.axvline(0.5, color="#9db1c4", linewidth=2, zorder=1)
+    axes.axvline(0.5, **_REFERENCE)
     axes.set(xlabel=labels[0], ylabel=labels[1])
 
 
