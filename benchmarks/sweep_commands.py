@@ -67,7 +67,7 @@ WITH_NONE = {
     "report": lambda: call(synthgrid.report, RESULTS),
     "check": lambda: call(synthgrid.check, RESULTS, baseline=RESULTS),
     "check-generator": lambda: call(synthgrid.check_generator, GENERATOR),
-    "audit": lambda: call(synthgrid.audit, GENERATOR, fits=100, workers=1),
+    "audit": lambda: call(synthgrid.audit, "mst", fits=100, workers=1),
     "tune": lambda: call(synthgrid.tune, SPEC, trials=4, workers=1),
 }
 READING = ("status", "leaderboard", "report", "check")
