@@ -10,7 +10,7 @@ import typer
 from . import reading
 from .authoring import commands as authoring
 from .exits import FAILED, INTERRUPTED, reporting_errors
-from .options import Address, SpecFile, Workers
+from .options import Address, CardFile, Json, SpecFile, Workers, given
 from .release import commands as release
 from .run_command import run
 from .studies import commands as studies
@@ -68,16 +68,14 @@ def score(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A secret to attack and a group for fairness."),
     ] = None,
-    card: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="YAML with the keys of a dataset entry.")
-    ] = None,
+    card: CardFile = None,
     metrics: Annotated[
         str, typer.Option(help="Names, groups or file.py:function, with commas between.")
     ] = "fidelity,privacy,sdmetrics",
     learner: Annotated[str, typer.Option(help="What predicts the target.")] = "boosting",
     seed: int = 0,
     details: Annotated[bool, typer.Option("--details", help="List every column and pair.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: Json = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page with figures.")
     ] = None,
@@ -85,9 +83,7 @@ def score(
     """Score a synthetic table for fidelity and privacy."""
     from . import scorecard, scoring, terminal
 
-    roles: dict[str, Any] = {
-        key: value for key, value in (("target", target), ("sensitive", sensitive)) if value
-    }
+    roles = given(target=target or None, sensitive=sensitive or None)
     names = [name.strip() for name in metrics.split(",")]
     options: dict[str, Any] = {"card": card, "learner": learner, "seed": seed, "html": html}
     with reporting_errors():

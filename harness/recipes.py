@@ -22,8 +22,8 @@ from ..metrics import METRICS
 from ..tasks import TASKS, RefittingTask, Task
 from .spec import Entry, GeneratorEntry
 
-REAL = "real"
-CONTROLS = (REAL, "independent")
+REAL, INDEPENDENT = "real", "independent"
+CONTROLS = (REAL, INDEPENDENT)
 MAX_SWEEP = 10_000
 
 

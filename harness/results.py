@@ -16,6 +16,7 @@ from ..tasks.protocol import FAILURES
 from . import store
 from .files import results_folder
 from .manifest import Manifest, read_manifest
+from .parts import SCHEMA, coded
 
 Folder = str | os.PathLike[str]
 TEXTS = ["analysis", "variant", "metric", "status", "reason"]
@@ -54,7 +55,7 @@ class Results:
     def of(cls, scores: pd.DataFrame, manifest: Manifest) -> Self:
         """From a table such as `load` gives."""
         plan = store.Plan(manifest)
-        table = store.coded(pa.Table.from_pandas(scores, store.SCHEMA, preserve_index=False))
+        table = coded(pa.Table.from_pandas(scores, SCHEMA, preserve_index=False))
         return cls._gathered(manifest, plan, [(table, plan.numbers(table))])
 
     @classmethod
@@ -155,4 +156,4 @@ class Results:
         columns = {name: values.to_numpy()[line] for name, values in self.lines.items()}
         columns |= {name: chosen[name].to_numpy() for name in (*TEXTS, "value")}
         columns["seed"] = self.seeds[seed]
-        return pd.DataFrame({name: columns[name] for name in store.SCHEMA.names}, copy=False)
+        return pd.DataFrame({name: columns[name] for name in SCHEMA.names}, copy=False)

@@ -20,9 +20,7 @@ from ..tasks.protocol import FAILURES
 from . import files, parts
 from .files import ARCHIVE, SCORES
 from .manifest import Manifest
-from .parts import CODED as CODED
-from .parts import SCHEMA as SCHEMA
-from .parts import coded as coded
+from .parts import SCHEMA, coded
 
 LABELS = ["task", "dataset", "generator", "key"]
 CELL = [*LABELS, "r", "seed"]

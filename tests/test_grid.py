@@ -20,7 +20,7 @@ from helpers import COX, ROLES, Resampling, cli, cohort, entry, trial, untimed
 import synthgrid
 from synthgrid.data import Dataset
 from synthgrid.generators import Traits
-from synthgrid.harness import store
+from synthgrid.harness import parts
 from synthgrid.harness.ray_backend.start import embedded
 from synthgrid.tasks import Score, Task
 
@@ -327,7 +327,7 @@ def test_a_damaged_part_is_named_and_only_its_cells_are_lost(run, tmp_path, capf
     whole = run()
     (part,) = set((tmp_path / "out/scores").iterdir()) - before
     content = bytearray(part.read_bytes())
-    values = pq.read_metadata(part).row_group(0).column(store.SCHEMA.names.index("value"))
+    values = pq.read_metadata(part).row_group(0).column(parts.SCHEMA.names.index("value"))
     content[values.dictionary_page_offset + 100] ^= 1
     part.write_bytes(content[:100] if damage == "cut short" else content)
     with pytest.raises(synthgrid.InputError, match=f"{part.name} is damaged. Run the spec again"):

@@ -10,13 +10,12 @@ import pandas as pd
 
 from ...data import Floats, Ints
 from ..error_rates import MC_ERROR, rates
-from ..recipes import CONTROLS
+from ..recipes import CONTROLS, INDEPENDENT, REAL
 from .duels import clear_wins, duels, shared_ranks
 from .flags import GRADES
 from .panel import Panel, declared, signs
 from .resampling import Totals, estimate, mean_of
 
-REAL, INDEPENDENT = CONTROLS
 GAIN = "gain_over_real"
 RANKS = ["rank", "shared_rank"]
 STANDING = ["mean_score", "mean_rank", "win_rate"]

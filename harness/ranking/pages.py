@@ -108,10 +108,14 @@ def overall_page(board: Board) -> Page:
     return _ranking(OVERALL, board.overall, columns, [*STANDING, REPLICATION], overall_notes(board))
 
 
+def event_title(task: str, variant: str) -> str:
+    return f"{task}, {variant}" if variant else task
+
+
 def task_tables(board: Board) -> Iterator[tuple[str, pd.DataFrame]]:
     for task, variant in board.events:
         rows = board.tasks[(board.tasks["task"] == task) & (board.tasks["variant"] == variant)]
-        yield f"{task}, {variant}" if variant else task, rows
+        yield event_title(task, variant), rows
 
 
 def task_pages(board: Board) -> Iterator[Page]:
@@ -200,8 +204,8 @@ def pair_pages(board: Board) -> Iterator[Page]:
             for row in rows.to_dict("records")
         ]
         header = ["generator", "opponent", "score difference", "win rate", "adjusted p", "verdict"]
-        title = f"{task}, {variant}" if variant else str(task)
-        yield Page(f"pairs: {title}", header, body, "P-values are adjusted by Holm's method.", 2)
+        title = f"pairs: {event_title(str(task), str(variant))}"
+        yield Page(title, header, body, "P-values are adjusted by Holm's method.", 2)
 
 
 def trial_pages(trials: pd.DataFrame) -> Iterator[Page]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 from typing import Any
 
-from ..manifest import Manifest
+from ..manifest import SECRET, Manifest
 from ..render import Page
 
-_SECRET = re.compile("key|token|secret|passw|credential|auth|command", re.IGNORECASE)
+_SECRET = re.compile(f"{SECRET.pattern}|command", SECRET.flags)
 _FOLDERS = re.compile(r"""(?<![\w/\\])(\w+:|~|\.+)?[/\\]([^'",;]*[/\\])?(?=\S)""")
 """All but the last part of a path or a URL. A unit such as mg/dL is neither."""
 
