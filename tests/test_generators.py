@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import curved, dataset, fitted, split_of, trial
+from pgmpy.causal_discovery import HillClimbSearch
 from pgmpy.structure_score import BIC
 from scipy.stats import ks_2samp
 
 from synthgrid.data import Roles, Schema
-from synthgrid.generators._structure import CountingBIC
+from synthgrid.generators import _structure
+from synthgrid.generators._structure import CountingBIC, find_parents
 
 
 def test_ctgan_reference_is_the_package():
@@ -92,6 +94,30 @@ def test_the_network_score_is_pgmpys(parents):
     assert ours == pytest.approx(
         BIC(frame.rename(columns=str)).local_score("1", (*map(str, parents),))
     )
+
+
+def web(columns, seed, rows=400):
+    """Each column follows up to three earlier ones, and the last is a copy, which makes ties."""
+    rng, states = np.random.default_rng(seed), []
+    for j in range(columns - 1):
+        causes = sum(states[k] for k in rng.permutation(j)[:3]) + rng.normal(0, 0.7, rows)
+        states.append((causes > np.median(causes)).astype(np.intp))
+    return [*states, states[0]]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_network_search_finds_pgmpys_graph(seed, monkeypatch):
+    problem = web(5 + 2 * seed, seed), 1 + seed % 4, [(3, 1), (2, 1)] * (seed % 3 == 0)
+    ours = find_parents(*problem)
+    monkeypatch.setattr(_structure, "Search", HillClimbSearch)
+    assert [*ours.items()] == [*find_parents(*problem).items()]
+
+
+def test_the_network_search_scores_a_pair_a_few_times_and_not_at_each_step(monkeypatch):
+    calls, score = [], CountingBIC.local_score
+    monkeypatch.setattr(CountingBIC, "local_score", lambda *a: calls.append(1) or score(*a))
+    assert sum(map(len, find_parents(web(60, 0), 3).values())) > 60
+    assert len(calls) < 6 * 60**2
 
 
 def test_the_network_draws_from_the_bdeu_posterior():
