@@ -11,7 +11,8 @@ class Donors:
     def __init__(self, groups: Ints, size: int = 0) -> None:
         self.counts = np.bincount(groups, minlength=size)
         self._starts = np.cumsum(self.counts) - self.counts
-        self._rows = np.argsort(groups, kind="stable")
+        # NumPy sorts integers of up to 16 bits in linear time.
+        self._rows = np.argsort(groups.astype(np.min_scalar_type(len(self.counts))), kind="stable")
 
     def draw(self, groups: Ints, rng: np.random.Generator) -> Ints:
         """One row from each of `groups`, uniformly. An empty group gives an arbitrary row."""
