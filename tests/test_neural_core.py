@@ -35,7 +35,7 @@ def test_the_tuned_product_and_its_gradients_are_torchs(seed, noise):
     rng = np.random.default_rng(seed)
     sizes = [1, 2, 7, 8, 9, 31, 32, 33, 64, 100, 257]
     rows, outputs, *widths = rng.choice(sizes, 2 + rng.integers(1, 4)).tolist()
-    widths[0] = 2500 if seed < 3 else widths[0]  # Too deep for all its panels to be packed at once.
+    widths[0] = 2500 if seed < 3 else widths[0]  # Too deep for one piece, or one packing of panels.
     views = [
         lambda m, n: noise.normal(m, n),
         lambda m, n: noise.normal(n, m).T,

@@ -16,6 +16,8 @@ Tensor: TypeAlias = Any
 _AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _MOST_THREADS = 2
 """With more, torch's own product is the faster."""
+_DEEPEST = 2048
+"""A longer sum is taken in pieces that fit in the cache. Its order is the same."""
 
 
 def linear(parts: Sequence[Tensor], weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -73,7 +75,10 @@ def _pieces(parts: Sequence[Tensor]) -> Iterator[tuple[Any, slice]]:
 def _multiply(a: Any, b: Any, out: Any, start: Any = None) -> Any:
     from .product import multiply
 
-    multiply(a, b, np.zeros((1, b.shape[1]), np.float32) if start is None else start, out)
+    start = np.zeros((1, b.shape[1]), np.float32) if start is None else start
+    for top in range(0, len(b), _DEEPEST):
+        multiply(a[:, top : top + _DEEPEST], b[top : top + _DEEPEST], start, out)
+        start = out
     return out
 
 
