@@ -4,6 +4,7 @@ import itertools
 import math
 import pickle
 import warnings
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from synthgrid import InputError
 from synthgrid.data import Schema, SynthgridError, load_dataset
 from synthgrid.generators import Context, create, wrap
 from synthgrid.generators.neural import _core as core
+from synthgrid.generators.neural._core import teachers
 from synthgrid.generators.neural.adversarial import Game
 from synthgrid.generators.private import graphical, ledger, pate, sgd
 from synthgrid.generators.private.chance import Chance
@@ -239,6 +241,29 @@ def test_one_row_changes_one_teacher_and_the_student_sees_fakes_alone(name, monk
     assert not {*map(id, game.teachers.weights.tensors)} & {*map(id, game.judging.tensors)}
     with pytest.raises(SynthgridError, match="overspend"):
         game.vote(fakes[:1])
+
+
+def test_teachers_learn_the_same_from_rows_that_are_made_block_by_block(monkeypatch):
+    whole = game_of("pate-gan", table(300), monkeypatch, teachers=12)
+    monkeypatch.setattr(teachers, "VALUES_A_BLOCK", 1)
+    monkeypatch.setattr(teachers, "BLOCKS_KEPT", 1)
+    blocks = game_of("pate-gan", table(300), monkeypatch, teachers=12)
+    made, read, most = [], core.Rows.__getitem__, []
+
+    def watched(rows, at):
+        most.append(sum(block() is not None for block in made))
+        return read(rows, at)
+
+    real = blocks.teachers._real
+    blocks.teachers._real = lambda i: made.append(weakref.ref(real(i).untyped_storage())) or real(i)
+    fakes = whole.fake().rows.detach()
+    for _ in range(5):
+        whole.teachers.learn(fakes)
+    monkeypatch.setattr(core.Rows, "__getitem__", watched)
+    for _ in range(5):
+        blocks.teachers.learn(fakes)
+    torch.testing.assert_close(blocks.teachers.weights.tensors, whole.teachers.weights.tensors)
+    assert 0 < max(most) < 4
 
 
 def test_a_vote_has_the_noise_that_is_logged(monkeypatch):
