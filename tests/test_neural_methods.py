@@ -196,6 +196,11 @@ def test_ctab_gan_keeps_exact_zeros_that_ctgan_smears(rng):
     assert (fitted("ctgan", frame).sample(4000, 0)["cost"] == -0.5).mean() < 0.01
 
 
+def test_ctab_gan_takes_a_column_with_one_value_beside_its_spikes():
+    frame = pd.DataFrame({"dose": [0.0] * 60 + [0.5] * 36 + [1.25] * 4})
+    assert {*fitted("ctab-gan-plus", frame).sample(200, 0)["dose"]} <= {0, 0.5, 1.25}
+
+
 @pytest.mark.parametrize("joint", [False, True])
 def test_wlstm_links_numbers_to_levels_only_in_its_joint_form(rng, joint):
     x = rng.normal(size=2000)

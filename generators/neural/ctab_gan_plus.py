@@ -141,7 +141,8 @@ class Auxiliary:
 def mixed(x: Floats, rng: np.random.Generator) -> Spiked:
     """Each value that a tenth of the rows have is a mode. A mixture covers the rest."""
     values, counts = np.unique(x, return_counts=True)
-    spikes = values[(counts >= SPIKE_SHARE * len(x)) & (counts > 1)]
+    common = (counts >= SPIKE_SHARE * len(x)) & (counts > 1)
+    spikes = values[common] if np.sum(~common) > 1 else values  # No mixture fits one value.
     rest = x[~np.isin(x, spikes)]
     return Spiked(spikes, Shortened(rest, rng) if len(rest) else None)
 
