@@ -35,11 +35,11 @@ class _Leaves:
         while len(active := active[left[node[active]] >= 0]):
             at = node[active]
             high = ranks[active, feature[at]] > threshold[at]
-            sizes = np.bincount(2 * at + high, minlength=2 * len(left)).reshape(-1, 2)
-            splits = sizes.min(axis=1) >= fewest
-            high = np.where(splits[at], high, (sizes[:, 1] > sizes[:, 0])[at])
+            lows, highs = np.bincount(2 * at + high, minlength=2 * len(left)).reshape(-1, 2).T
+            splits = np.minimum(lows, highs) >= fewest
+            high = np.where(splits[at], high, (highs > lows)[at])
             node[active] = np.where(high, right[at], left[at])
-            parents = np.flatnonzero(sizes.any(axis=1))
+            parents = np.flatnonzero(lows + highs)
             bounds[left[parents]] = bounds[right[parents]] = bounds[parents]
             parents = parents[splits[parents] & (place[feature[parents]] >= 0)]
             for children, side in ((left, 1), (right, 0)):

@@ -15,13 +15,14 @@ def class_columns(schema: Schema) -> list[str]:
 
 def classes_of(schema: Schema, values: Floats, names: Sequence[str]) -> Ints:
     """Each row's class, counted from 0. A number is split at its median."""
-    keys = [np.zeros(len(values))]
+    classes = np.zeros(len(values), np.intp)
     for name in names:
         key = values[:, schema.position[name]]
         if not (schema[name].discrete or np.isnan(key).all()):
             key = np.where(np.isnan(key), np.nan, key > np.nanmedian(key))
-        keys.append(np.nan_to_num(key, nan=-1))
-    return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1].ravel()
+        codes = np.nan_to_num(key + 1).astype(np.intp)
+        classes = np.unique(classes * (codes.max() + 1) + codes, return_inverse=True)[1]
+    return classes
 
 
 def members(classes: Ints) -> list[Ints]:
