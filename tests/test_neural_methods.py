@@ -112,6 +112,11 @@ def mixed(rng):
     return pd.DataFrame({"x": rng.normal(size=200), "level": rng.choice([*"abcd"], 200)})
 
 
+def test_a_table_of_too_many_levels_is_refused_as_bad_input():
+    with pytest.raises(InputError, match="10,001 levels"):
+        fitted("tvae", pd.DataFrame({"code": pd.Categorical(np.arange(20_002) // 2)}))
+
+
 def test_tvaes_loss_is_the_packages(mixed):
     from ctgan.data_transformer import SpanInfo
     from ctgan.synthesizers.tvae import _loss_function
@@ -149,6 +154,11 @@ def test_the_copulas_beta_is_scipys_and_its_transform_comes_back(rng):
     assert stats.kstest(scores, "norm").statistic < 0.03
     assert beta.decode(scores, None) == pytest.approx(x, abs=0.01, rel=0.02)
     assert beta.decode(np.array([-50.0, 50]), None) == pytest.approx([x.min(), x.max()], abs=0.01)
+
+
+def test_the_copula_gan_takes_numbers_that_differ_in_their_last_digits_only():
+    frame = pd.DataFrame({"stamp": 1e15 + np.arange(200) % 9 / 8})
+    assert fitted("copula-gan", frame).sample(100, 0)["stamp"].between(1e15, 1e15 + 1).all()
 
 
 def test_with_no_numbers_the_copula_gan_is_ctgan(mixed):

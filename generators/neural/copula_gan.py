@@ -40,7 +40,7 @@ class BetaScores:
     def __init__(self, x: Floats) -> None:
         from scipy.special import digamma, polygamma
 
-        gap = np.ptp(x) / len(x)
+        gap = max(np.ptp(x) / len(x), np.spacing(np.abs(x).max()))  # A smaller one rounds to 0.
         self.low, self.span = x.min() - gap, np.ptp(x) + 2 * gap
         unit = (x - self.low) / self.span
         logs = np.array([np.log(unit).mean(), np.log1p(-unit).mean()])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data import Floats, Ints, SynthgridError
+from ...data import Floats, InputError, Ints
 from .coders import Coder
 
 MAX_WIDTH = 10_000
@@ -58,7 +58,7 @@ class Encoding:
         modes = [coder.modes for coder in coders if coder.modes]
         self.layout = Layout(len(coders), (*sizes, *modes), len(sizes))
         if self.layout.width > MAX_WIDTH:
-            raise SynthgridError(
+            raise InputError(
                 f"the table has {self.layout.width:,} levels and numeric columns in all; a neural "
                 f"generator takes {MAX_WIDTH:,}. Drop or group the columns with the most levels"
             )
