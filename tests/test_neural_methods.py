@@ -267,14 +267,18 @@ def test_in_tt_gan_one_row_sways_another_only_in_the_authors_form(mixed, attenti
     assert first[1:].equal(changed[1:]) == (attention == "columns")
 
 
-def test_attention_is_torchs_encoder_layer():
+@pytest.mark.parametrize("tokens", [5, 300])
+def test_attention_is_torchs_encoder_layer(tokens):
     noise = core.Noise(0, "cpu")
     weights = core.Weights(noise)
     ours = core.Attention(weights, 12, 3, 20)
     theirs = torch.nn.TransformerEncoderLayer(12, 3, 20, dropout=0, batch_first=True)
     copy_weights(weights.tensors, theirs.parameters())
-    x = noise.normal(9, 5, 12)
-    assert_close(ours(x, noise), theirs(x))
+    x, kept = noise.normal(9, tokens, 12), []
+    expected = theirs(x)
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t.numel()), lambda _: None):
+        assert_close(ours(x, noise), expected)
+    assert max(kept) <= 3 * x.numel(), "memory for each pair of tokens"
 
 
 def test_the_flow_makes_a_hollow_ring_and_in_one_step_only_its_centre(rng):

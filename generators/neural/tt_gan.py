@@ -13,7 +13,7 @@ weights are averaged.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat, PositiveInt
@@ -24,8 +24,10 @@ from .adversarial import Averaging, Network
 from .base import neural_traits
 from .ctgan import SPACE, Conditional, Dropout
 
+TRAITS = neural_traits(140, **SPACE, layers=Span(1, 4), token_dim=[16, 32, 64])
 
-@generator("tt-gan", neural_traits(140, **SPACE, layers=Span(1, 4), token_dim=[16, 32, 64]))
+
+@generator("tt-gan", replace(TRAITS, version=2))
 @dataclass
 class TTGAN(Conditional):
     """A conditional GAN with attention between columns. The sizes apply to that form alone."""

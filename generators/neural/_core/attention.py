@@ -1,6 +1,6 @@
 """One layer of a Transformer's encoder (Vaswani et al. 2017)."""
 
-from .kernels import Tensor
+from .kernels import Tensor, attend
 from .layers import Dense, LayerNorm, Linear, Weights
 from .noise import Noise
 
@@ -21,10 +21,7 @@ class Attention:
 
     def __call__(self, x: Tensor, noise: Noise) -> Tensor:
         parts = self._project(x).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
-        # torch's fused attention is no faster on so few tokens, and on a GPU it is not repeatable.
-        queries, keys, values = parts.contiguous()
-        shares = (keys @ (queries * queries.shape[-1] ** -0.5).mT).softmax(-2)
-        attended = (shares.mT @ values).transpose(1, 2).flatten(2)
+        attended = attend(*parts.contiguous()).transpose(1, 2).flatten(2)
         x = self._norms[0](x + self._dropped(self._merge(attended), noise))
         return self._norms[1](x + self._dropped(self._feed(x), noise))
 

@@ -18,6 +18,7 @@ _MOST_THREADS = 2
 """With more, torch's own product is the faster."""
 _DEEPEST = 2048
 """A longer sum is taken in pieces that fit in the cache. Its order is the same."""
+_FEW_TOKENS = 128
 
 
 def linear(parts: Sequence[Tensor], weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -80,6 +81,13 @@ def _multiply(a: Any, b: Any, out: Any, start: Any = None) -> Any:
         multiply(a[:, top : top + _DEEPEST], b[top : top + _DEEPEST], start, out)
         start = out
     return out
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """torch's fused form takes no memory for each pair of tokens. On a GPU it is not repeatable."""
+    if queries.is_cpu and queries.shape[-2] > _FEW_TOKENS:
+        return functional.scaled_dot_product_attention(queries, keys, values)
+    return (keys @ (queries * queries.shape[-1] ** -0.5).mT).softmax(-2).mT @ values
 
 
 @contextmanager
