@@ -302,6 +302,17 @@ def xor(n=6000):
     return frame
 
 
+@pytest.mark.parametrize("more", [{}, {"ward": np.arange(12_000) % 2}])
+def test_mst_never_pairs_two_columns_of_thousands_of_levels(more):
+    codes = pd.Categorical(np.arange(12_000) % 4000)
+    mst = fitted("mst", pd.DataFrame({"a": codes, "b": codes, **more}), epsilon=1e4)
+    assert {pair for pair in mst._model.measured if len(pair) == 2} == (
+        {(0, 2), (1, 2)} if more else set()
+    )
+    assert mst.sample(20_000, 0)["a"].nunique() > 3900
+    assert mst.report()["epsilon"] <= 1e4
+
+
 def test_mst_keeps_its_pairs_and_loses_the_xor_that_aim_keeps():
     frame = xor()
     for name, params, kept in (("mst", {}, 0.5), ("aim", {}, 0.5), ("aim", {"degree": 3}, 1)):

@@ -2,6 +2,7 @@
 
 A third of the budget measures the columns, a third chooses the pairs, and a third measures them.
 Levels lost in the noise are merged. Unlike the authors, we part them again by their noisy counts.
+Two columns whose table would still be huge are never paired.
 """
 
 import itertools
@@ -12,14 +13,15 @@ import numpy as np
 
 from ...data import Floats, Ints
 from ..contract import Traits, generator
-from .graphical import Measurement, Model
+from .graphical import Measurement, Model, cells
 from .ledger import IMPORTS, deviation, estimated_rows
 from .marginal import Counts, Marginal
 
 LEAST_DEVIATIONS = 3
+LARGEST_TABLE = 1_000_000
 
 
-@generator("mst", Traits(imports=IMPORTS, private=True))
+@generator("mst", Traits(version=2, imports=IMPORTS, private=True))
 @dataclass
 class MST(Marginal):
     """Private: a maximum spanning tree of noisy tables of pairs."""
@@ -40,6 +42,7 @@ class MST(Marginal):
         model.fit(self.iterations)
 
         pairs = [*itertools.combinations(range(d), 2)]
+        pairs = [pair for pair in pairs if cells(counts.sizes, [pair]) <= LARGEST_TABLE]
         margins = [model.counts((j,)) for j in range(d)]
         gaps = np.array(
             [
@@ -47,10 +50,12 @@ class MST(Marginal):
                 for j, k in pairs
             ]
         )
-        component, ends = np.arange(d), np.array(pairs).T
+        component, ends = np.arange(d), np.array(pairs, np.intp).reshape(-1, 2).T
         rho = ledger.left / (2 * max(d - 1, 1))
         for edge in range(1, d):
             joining = np.flatnonzero(component[ends[0]] != component[ends[1]])
+            if not len(joining):
+                break
             j, k = pairs[joining[ledger.ranking(rho, gaps[joining], sensitivity=1)[0]]]
             component[component == component[j]] = component[k]
             model.add((j, k), counts.measure((j, k), rho))
