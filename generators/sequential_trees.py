@@ -4,8 +4,12 @@ Each column gets a tree on the columns before it. A synthetic row descends the t
 value of a random real row in its leaf. The trees are scikit-learn's CART, unpruned and unsmoothed
 as in synthpop; El Kababji et al. used conditional-inference trees. The order is causal: baseline,
 arm, event flag, time.
+
+So that time does not grow as the square of the columns, a baseline column reads only so many
+earlier ones: those on which it depends most, pair by pair. The arm and the outcomes read all.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,9 +22,12 @@ from ..data import Column, Floats, Ints, Schema
 from .contract import Span, Traits, generator
 from .donors import Donors
 from .scaling import Scaling
+from .states import discretise
 
 MOST_LEVELS = 32
 """A tree tells apart this many of a column's levels, the commonest. Donors still give the rest."""
+BINS = 4
+"""For judging how far a number depends on another column."""
 
 Features = NDArray[np.float32]
 
@@ -76,7 +83,7 @@ class _Step:
         return np.where(self._missing[rows], rows, self._observed[self._value_tree.draw(x, rng)])
 
 
-def _classes(codes: Floats) -> Ints:
+def _classes(codes: Floats | Ints) -> Ints:
     _, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
     rank = np.argsort(np.argsort(-counts, kind="stable"))
     return np.minimum(rank, MOST_LEVELS - 1)[inverse]
@@ -87,49 +94,81 @@ def _scaled(values: Floats) -> Floats:
     return Scaling.of(values).standardised(values)
 
 
-TRAITS = Traits(imports=("sklearn.tree",), seconds=0.02, space={"min_leaf": Span(2, 50, log=True)})
+def _predictors(columns: Sequence[Column], values: Floats, most: int) -> dict[int, Ints]:
+    """For each column with too many before it, those whose chi-squared most exceeds chance."""
+    if len(columns) <= most + 1:
+        return {}
+    states = [_classes(discretise(c, x, BINS)) for c, x in zip(columns, values.T, strict=True)]
+    sizes = np.array([own.max() + 1 for own in states])
+    starts = np.cumsum(sizes) - sizes
+    flags = np.zeros((sizes.sum(), len(values)), np.float32)
+    for start, own in zip(starts, states, strict=True):
+        flags[start + own, np.arange(len(own))] = np.bincount(own)[own] ** -0.5
+    chosen = {}
+    for i in range(most + 1, len(columns)):
+        tables = flags[: starts[i]] @ flags[starts[i] :][: sizes[i]].T
+        chi_squared = len(values) * (np.add.reduceat(np.square(tables).sum(1), starts[:i]) - 1)
+        free = (sizes[:i] - 1) * (sizes[i] - 1)
+        excess = (chi_squared - free) / np.sqrt(np.maximum(free, 1))
+        chosen[i] = np.sort(np.argsort(-excess, kind="stable")[:most])
+    return chosen
 
 
-@generator("sequential-trees", TRAITS)
+SPACE = {"min_leaf": Span(2, 50, log=True)}
+
+
+@generator(
+    "sequential-trees", Traits(version=2, imports=("sklearn.tree",), seconds=0.02, space=SPACE)
+)
 @dataclass
 class SequentialTrees:
     """One decision tree for each column, given the columns before it, as in synthpop."""
 
     min_leaf: PositiveInt = 5
+    max_predictors: PositiveInt = 32
 
     def fit(self, data: pd.DataFrame, schema: Schema, seed: int) -> None:
         import sklearn
 
         self._schema, self._values = schema, schema.encode(data)
-        self._steps: dict[int, _Step] = {}
+        self._steps: dict[int, tuple[_Step, slice | Ints]] = {}
+        """Each with the features that it reads."""
+        baseline, late = _causal_order(schema)
+        chosen = _predictors(
+            [schema.modelled[j] for j in baseline], self._values[:, baseline], self.max_predictors
+        )
         state = np.random.RandomState(np.random.PCG64(seed))
         widest = sum(min(len(c.levels) + 2, MOST_LEVELS) for c in schema.modelled)
-        x, used = np.empty((len(data), widest + len(schema.modelled)), np.float32, order="F"), 0
+        x, ends = np.empty((len(data), widest + len(schema.modelled)), np.float32, order="F"), [0]
         with sklearn.config_context(skip_parameter_validation=True):
-            for j in _causal_order(schema):
+            for i, j in enumerate(baseline + late):
+                read: slice | Ints = slice(ends[i])
+                if i in chosen:
+                    read = np.concatenate([np.arange(ends[k], ends[k + 1]) for k in chosen[i]])
                 step = _Step(
-                    schema.modelled[j], self._values[:, j], x[:, :used], self.min_leaf, state
+                    schema.modelled[j], self._values[:, j], x[:, read], self.min_leaf, state
                 )
-                self._steps[j] = step
-                x[:, used : used + step.features.shape[1]] = step.features
-                used += step.features.shape[1]
+                self._steps[j] = step, read
+                ends.append(ends[i] + step.features.shape[1])
+                x[:, ends[i] : ends[i + 1]] = step.features
 
     def sample(self, n: int, seed: int) -> pd.DataFrame:
         rng = np.random.default_rng(seed)
         values = np.empty((n, len(self._steps)), order="F")
-        width = sum(step.features.shape[1] for step in self._steps.values())
+        width = sum(step.features.shape[1] for step, _ in self._steps.values())
         x, used = np.empty((n, width), np.float32), 0
-        for j, step in self._steps.items():
-            rows = step.draw(x[:, :used], rng)
+        for j, (step, read) in self._steps.items():
+            rows = step.draw(x[:, read], rng)
             values[:, j] = self._values[:, j][rows]
             x[:, used : used + step.features.shape[1]] = step.features.take(rows, axis=0)
             used += step.features.shape[1]
         return self._schema.decode(values)
 
 
-def _causal_order(schema: Schema) -> list[int]:
-    roles = schema.roles
+def _causal_order(schema: Schema) -> tuple[list[int], list[int]]:
+    """The baseline's columns, and those that follow."""
+    roles, at = schema.roles, schema.position
     late = dict.fromkeys(filter(None, [*roles.arms, *roles.outcomes, roles.target]))
     baseline = [column for column in schema.modelled if column.name not in late]
     baseline.sort(key=lambda column: len(column.levels) > MOST_LEVELS)
-    return [schema.position[name] for name in [*(column.name for column in baseline), *late]]
+    return [at[column.name] for column in baseline], [at[name] for name in late]

@@ -68,6 +68,22 @@ def test_a_column_of_a_thousand_levels_keeps_them(name):
     assert fitted(name, frame).sample(6000, 0)["code"].nunique() > 800
 
 
+def test_on_a_wide_table_trees_find_a_far_curve_and_gap_and_the_target_reads_every_column():
+    rng = np.random.default_rng(1)
+    noise = pd.DataFrame(rng.normal(size=(2000, 8))).add_prefix("noise")
+    frame = pd.concat([curved()[["x"]], noise, curved()[["y"]]], axis=1)
+    frame["lab"] = np.where(frame["noise3"] > 1, np.nan, rng.normal(size=2000))
+    causes = ["noise0", "noise1", "noise2"]
+    frame["sick"] = (frame[causes] > -0.8).all(axis=1)
+    for target in ("sick", None):
+        schema = Schema.infer(frame, roles=Roles(target=target))
+        sample = fitted("sequential-trees", frame, schema, max_predictors=1).sample(3000, 0)
+        assert np.corrcoef(sample["x"] ** 2, sample["y"])[0, 1] > 0.9
+        assert (sample["lab"].isna() == (sample["noise3"] > 1)).mean() > 0.98
+        kept = (sample["sick"] == (sample[causes] > -0.8).all(axis=1)).mean()
+        assert kept > 0.98 if target else kept < 0.8
+
+
 def chain(n=4000):
     rng = np.random.default_rng(0)
     columns = [rng.integers(3, size=n)]
