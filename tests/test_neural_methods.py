@@ -112,6 +112,11 @@ def mixed(rng):
     return pd.DataFrame({"x": rng.normal(size=200), "level": rng.choice([*"abcd"], 200)})
 
 
+def test_a_table_of_too_many_levels_is_refused_as_bad_input():
+    with pytest.raises(InputError, match="10,001 levels"):
+        fitted("tvae", pd.DataFrame({"code": pd.Categorical(np.arange(20_002) // 2)}))
+
+
 def test_tvaes_loss_is_the_packages(mixed):
     from ctgan.data_transformer import SpanInfo
     from ctgan.synthesizers.tvae import _loss_function
@@ -149,6 +154,11 @@ def test_the_copulas_beta_is_scipys_and_its_transform_comes_back(rng):
     assert stats.kstest(scores, "norm").statistic < 0.03
     assert beta.decode(scores, None) == pytest.approx(x, abs=0.01, rel=0.02)
     assert beta.decode(np.array([-50.0, 50]), None) == pytest.approx([x.min(), x.max()], abs=0.01)
+
+
+def test_the_copula_gan_takes_numbers_that_differ_in_their_last_digits_only():
+    frame = pd.DataFrame({"stamp": 1e15 + np.arange(200) % 9 / 8})
+    assert fitted("copula-gan", frame).sample(100, 0)["stamp"].between(1e15, 1e15 + 1).all()
 
 
 def test_with_no_numbers_the_copula_gan_is_ctgan(mixed):
@@ -194,6 +204,11 @@ def test_ctab_gan_keeps_exact_zeros_that_ctgan_smears(rng):
     ours = fitted("ctab-gan-plus", frame, schema, updates=250, **BRISK).sample(4000, 0)
     assert (ours["cost"] == -0.5).mean() == pytest.approx(0.4, abs=0.1)
     assert (fitted("ctgan", frame).sample(4000, 0)["cost"] == -0.5).mean() < 0.01
+
+
+def test_ctab_gan_takes_a_column_with_one_value_beside_its_spikes():
+    frame = pd.DataFrame({"dose": [0.0] * 60 + [0.5] * 36 + [1.25] * 4})
+    assert {*fitted("ctab-gan-plus", frame).sample(200, 0)["dose"]} <= {0, 0.5, 1.25}
 
 
 @pytest.mark.parametrize("joint", [False, True])
@@ -252,14 +267,18 @@ def test_in_tt_gan_one_row_sways_another_only_in_the_authors_form(mixed, attenti
     assert first[1:].equal(changed[1:]) == (attention == "columns")
 
 
-def test_attention_is_torchs_encoder_layer():
+@pytest.mark.parametrize("tokens", [5, 300])
+def test_attention_is_torchs_encoder_layer(tokens):
     noise = core.Noise(0, "cpu")
     weights = core.Weights(noise)
     ours = core.Attention(weights, 12, 3, 20)
     theirs = torch.nn.TransformerEncoderLayer(12, 3, 20, dropout=0, batch_first=True)
     copy_weights(weights.tensors, theirs.parameters())
-    x = noise.normal(9, 5, 12)
-    assert_close(ours(x, noise), theirs(x))
+    x, kept = noise.normal(9, tokens, 12), []
+    expected = theirs(x)
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t.numel()), lambda _: None):
+        assert_close(ours(x, noise), expected)
+    assert max(kept) <= 3 * x.numel(), "memory for each pair of tokens"
 
 
 def test_the_flow_makes_a_hollow_ring_and_in_one_step_only_its_centre(rng):

@@ -4,6 +4,7 @@ import itertools
 import math
 import pickle
 import warnings
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from synthgrid import InputError
 from synthgrid.data import Schema, SynthgridError, load_dataset
 from synthgrid.generators import Context, create, wrap
 from synthgrid.generators.neural import _core as core
+from synthgrid.generators.neural._core import teachers
 from synthgrid.generators.neural.adversarial import Game
 from synthgrid.generators.private import graphical, ledger, pate, sgd
 from synthgrid.generators.private.chance import Chance
@@ -241,6 +243,29 @@ def test_one_row_changes_one_teacher_and_the_student_sees_fakes_alone(name, monk
         game.vote(fakes[:1])
 
 
+def test_teachers_learn_the_same_from_rows_that_are_made_block_by_block(monkeypatch):
+    whole = game_of("pate-gan", table(300), monkeypatch, teachers=12)
+    monkeypatch.setattr(teachers, "VALUES_A_BLOCK", 1)
+    monkeypatch.setattr(teachers, "BLOCKS_KEPT", 1)
+    blocks = game_of("pate-gan", table(300), monkeypatch, teachers=12)
+    made, read, most = [], core.Rows.__getitem__, []
+
+    def watched(rows, at):
+        most.append(sum(block() is not None for block in made))
+        return read(rows, at)
+
+    real = blocks.teachers._real
+    blocks.teachers._real = lambda i: made.append(weakref.ref(real(i).untyped_storage())) or real(i)
+    fakes = whole.fake().rows.detach()
+    for _ in range(5):
+        whole.teachers.learn(fakes)
+    monkeypatch.setattr(core.Rows, "__getitem__", watched)
+    for _ in range(5):
+        blocks.teachers.learn(fakes)
+    torch.testing.assert_close(blocks.teachers.weights.tensors, whole.teachers.weights.tensors)
+    assert 0 < max(most) < 4
+
+
 def test_a_vote_has_the_noise_that_is_logged(monkeypatch):
     game = game_of("pate-gan", table(), monkeypatch, updates=4, batch_size=5000, teachers=10)
     noise = game._ledger.figures["vote_noise"]
@@ -275,6 +300,17 @@ def xor(n=6000):
     frame["s"] = rng.integers(4, size=n)
     frame["t"] = (frame["s"] + (rng.random(n) < 0.2)) % 4
     return frame
+
+
+@pytest.mark.parametrize("more", [{}, {"ward": np.arange(12_000) % 2}])
+def test_mst_never_pairs_two_columns_of_thousands_of_levels(more):
+    codes = pd.Categorical(np.arange(12_000) % 4000)
+    mst = fitted("mst", pd.DataFrame({"a": codes, "b": codes, **more}), epsilon=1e4)
+    assert {pair for pair in mst._model.measured if len(pair) == 2} == (
+        {(0, 2), (1, 2)} if more else set()
+    )
+    assert mst.sample(20_000, 0)["a"].nunique() > 3900
+    assert mst.report()["epsilon"] <= 1e4
 
 
 def test_mst_keeps_its_pairs_and_loses_the_xor_that_aim_keeps():

@@ -16,6 +16,9 @@ Tensor: TypeAlias = Any
 _AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _MOST_THREADS = 2
 """With more, torch's own product is the faster."""
+_DEEPEST = 2048
+"""A longer sum is taken in pieces that fit in the cache. Its order is the same."""
+_FEW_TOKENS = 128
 
 
 def linear(parts: Sequence[Tensor], weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -73,8 +76,18 @@ def _pieces(parts: Sequence[Tensor]) -> Iterator[tuple[Any, slice]]:
 def _multiply(a: Any, b: Any, out: Any, start: Any = None) -> Any:
     from .product import multiply
 
-    multiply(a, b, np.zeros((1, b.shape[1]), np.float32) if start is None else start, out)
+    start = np.zeros((1, b.shape[1]), np.float32) if start is None else start
+    for top in range(0, len(b), _DEEPEST):
+        multiply(a[:, top : top + _DEEPEST], b[top : top + _DEEPEST], start, out)
+        start = out
     return out
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """torch's fused form takes no memory for each pair of tokens. On a GPU it is not repeatable."""
+    if queries.is_cpu and queries.shape[-2] > _FEW_TOKENS:
+        return functional.scaled_dot_product_attention(queries, keys, values)
+    return (keys @ (queries * queries.shape[-1] ** -0.5).mT).softmax(-2).mT @ values
 
 
 @contextmanager
