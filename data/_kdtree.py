@@ -6,13 +6,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from .schema import Floats, Ints
+from ._screen import BLOCK, STEPS, lowest_bit, screen
+from .neighbours import MISSING, Index
+from .schema import Floats, Ints, Mask
 
 LEAF = 256
 TIE = 1e-10
 """Distances nearer to each other than this differ by rounding alone."""
 _SAMPLE = 32
-_STEPS = 255
 
 # Sums may be reordered, which lets them use vector instructions. No value is NaN or infinite.
 compiled = njit(cache=True, error_model="numpy", fastmath=True, nogil=True)
@@ -23,25 +24,45 @@ class Tree(NamedTuple):
 
     rows: Ints
     points: Floats
-    coarse: NDArray[np.uint8]
-    """`points` in whole steps, column by column, and then a column of zeros."""
     start: Ints
     end: Ints
     left: Ints
     """The first of two adjacent children; 0 for a leaf."""
     low: Floats
     high: Floats
+    column: Ints
+    cut: Floats
+    """The highest value of a node's `column` that goes left."""
+    whole: Mask
+    """The columns of whole numbers, such as levels, whose values are equal or else 1 apart."""
+    blocks: NDArray[np.uint8]
+    """The leaves' `points` as bytes, by block, column and row."""
+    block: Ints
+    """The first block of each leaf."""
 
 
 @compiled  # type: ignore[untyped-decorator]
-def _coarse(value: float) -> int:
-    """Two results differ by less than one step more than their values' distance."""
-    return int(abs(value - 2 * np.rint(value / 2)) * _STEPS)
+def _byte(value: float, whole: bool) -> int:
+    """Of numbers, two differ by less than one step more than their values' distance."""
+    if whole:
+        return int(min(abs(value), MISSING)) % 251
+    return 255 if value >= MISSING else int(min(max(value, 0.0), 1.0) * STEPS)
 
 
 @compiled  # type: ignore[untyped-decorator]
-def _apart(a: int, b: int) -> np.uint8:
-    return np.uint8(max(a, b) - min(a, b))
+def _tests(lows: Floats, highs: Floats, columns: Ints, whole: Mask, tests: Ints) -> tuple[int, int]:
+    """Fill in the tests of a box for `screen`, and count those of numbers and of labels."""
+    numbers = labels = 0
+    for j in columns:
+        if not whole[j]:
+            at, numbers = numbers, numbers + 1
+        elif lows[j] == highs[j] == np.rint(lows[j]):
+            at, labels = len(tests) - 1 - labels, labels + 1
+        else:
+            continue
+        tests[at, 0] = j
+        tests[at, 1], tests[at, 2] = _byte(lows[j], whole[j]), _byte(highs[j], whole[j])
+    return numbers, labels
 
 
 @compiled  # type: ignore[untyped-decorator]
@@ -70,15 +91,16 @@ def build(x: Floats) -> Tree:
     n, d = x.shape
     rows = np.arange(n)
     start, end, left = np.zeros(2 * n, np.intp), np.zeros(2 * n, np.intp), np.zeros(2 * n, np.intp)
+    column, cut = np.zeros(2 * n, np.intp), np.zeros(2 * n)
     end[0], nodes, node = n, 1, 0
     while node < nodes:
-        column, cut = -1, 0.0
+        column[node] = -1
         if end[node] - start[node] > LEAF:
-            column, cut = _cut(x, rows[start[node] : end[node]])
-        if column >= 0:
+            column[node], cut[node] = _cut(x, rows[start[node] : end[node]])
+        if column[node] >= 0:
             middle = start[node]
             for i in range(start[node], end[node]):
-                if x[rows[i], column] <= cut:
+                if x[rows[i], column[node]] <= cut[node]:
                     rows[middle], rows[i] = rows[i], rows[middle]
                     middle += 1
             left[node] = nodes
@@ -86,7 +108,17 @@ def build(x: Floats) -> Tree:
             start[nodes + 1], end[nodes + 1] = middle, end[node]
             nodes += 2
         node += 1
-    points, coarse = x[rows], np.zeros((d + 1, n + LEAF), np.uint8)
+    start, end, left = start[:nodes].copy(), end[:nodes].copy(), left[:nodes].copy()
+    column, cut = column[:nodes].copy(), cut[:nodes].copy()
+    points, whole = x[rows], np.ones(d, np.bool_)
+    for i in range(n):
+        for j in range(d):
+            whole[j] &= x[i, j] == np.rint(x[i, j])
+    block = np.zeros(nodes + 1, np.intp)
+    for node in range(nodes):
+        size = 0 if left[node] else min(end[node] - start[node], LEAF)
+        block[node + 1] = block[node] + (size + BLOCK - 1) // BLOCK
+    blocks = np.zeros((block[nodes], d, BLOCK), np.uint8)
     low, high = np.empty((nodes, d)), np.empty((nodes, d))
     for node in range(nodes - 1, -1, -1):
         child = left[node]
@@ -97,33 +129,48 @@ def build(x: Floats) -> Tree:
             continue
         for j in range(d):
             low[node, j] = high[node, j] = points[start[node], j]
-        for i in range(start[node], end[node]):
+        for i in range(
+            min(end[node] - start[node], LEAF)
+        ):  # A larger leaf holds copies of one row.
             for j in range(d):
-                coarse[j, i] = _coarse(points[i, j])
-                low[node, j] = min(low[node, j], points[i, j])
-                high[node, j] = max(high[node, j], points[i, j])
-    return Tree(rows, points, coarse, start[:nodes], end[:nodes], left[:nodes], low, high)
+                value = points[start[node] + i, j]
+                blocks[block[node] + i // BLOCK, j, i % BLOCK] = _byte(value, whole[j])
+                low[node, j], high[node, j] = min(low[node, j], value), max(high[node, j], value)
+    return Tree(rows, points, start, end, left, low, high, column, cut, whole, blocks, block)
 
 
 @compiled  # type: ignore[untyped-decorator]
-def nearest(tree: Tree, queries: Floats, k: int, ignored: Ints) -> tuple[Floats, Ints, Ints]:
+def leaves(tree: Tree, queries: Floats) -> Ints:
+    """The `start` of the leaf in which each query falls."""
+    at = np.empty(len(queries), np.intp)
+    for q in range(len(queries)):
+        node = 0
+        while tree.left[node]:
+            node = tree.left[node] + (queries[q, tree.column[node]] > tree.cut[node])
+        at[q] = tree.start[node]
+    return at
+
+
+@compiled  # type: ignore[untyped-decorator]
+def nearest(
+    tree: Tree, queries: Floats, turns: Ints, k: int, ignored: Ints
+) -> tuple[Floats, Ints, Ints]:
     """For each query, the k least distances, their rows, and how many rows tie for the least.
 
-    A query leaves its `ignored` column out of the distance, unless that is -1.
+    Queries go in the order `turns`. Each leaves out its `ignored` column, unless that is -1.
     """
-    rows, points, coarse, start, end, left, low, high = tree
+    rows, points, start, end, left, low, high, _, _, whole, blocks, block = tree
     n, d = queries.shape
     distances, found = np.full((n, k), d + 1.0), np.full((n, k), -1, np.intp)
     ties = np.zeros(n, np.intp)
     pending, bounds = np.empty(len(start) + 1, np.intp), np.empty(len(start) + 1)
-    # A sum of steps that overflows is too low, which rules out no row wrongly.
-    steps, cap = np.empty(LEAF, np.uint16), np.ones(d)
-    # Columns go in fours. The zeros fill the last four, and stand in for an ignored column.
-    query, used = np.zeros((d + 3) & -4, np.uint8), np.full((d + 3) & -4, d, np.uintp)
-    for q in range(n):
+    cap, used, tests = np.ones(d), np.empty(d, np.intp), np.empty((d, 3), np.intp)
+    for q in turns:
+        count = 0
         for j in range(d):
-            cap[j] = j != ignored[q]
-            query[j], used[j] = (_coarse(queries[q, j]), j) if cap[j] else (0, d)
+            cap[j], used[count] = j != ignored[q], j
+            count += j != ignored[q]
+        numbers, labels = _tests(queries[q], queries[q], used[:count], whole, tests)
         pending[0], bounds[0], top = 0, 0.0, 1
         while top:
             top -= 1
@@ -145,62 +192,53 @@ def nearest(tree: Tree, queries: Floats, k: int, ignored: Ints) -> tuple[Floats,
                 top += 2
                 continue
             size = end[node] - start[node]
-            seen = min(size, LEAF)  # A larger leaf holds copies of one row.
-            # Bytes rule out nearly every row, at a tenth of the cost of its distance.
-            width = np.uintp((seen + 63) & -64)  # Whole vectors; the surplus does no harm.
-            for i in range(width):
-                steps[i] = 0
-            at = np.uintp(start[node])
-            for j in range(0, len(query), 4):
-                a, b, c, e = query[j], query[j + 1], query[j + 2], query[j + 3]
-                ja, jb, jc, je = used[j], used[j + 1], used[j + 2], used[j + 3]
-                for i in range(width):
-                    steps[i] += (
-                        _apart(a, coarse[ja, at + i])
-                        + _apart(b, coarse[jb, at + i])
-                        + _apart(c, coarse[jc, at + i])
-                        + _apart(e, coarse[je, at + i])
-                    )
-            most = int(reach * _STEPS) + d
-            least = steps[0]
-            for i in range(width):
-                least = min(least, steps[i])
-            for i in range(seen if least <= most else 0):
-                if steps[i] > most:
-                    continue
-                distance = 0.0
-                for j in range(d):
-                    distance += min(abs(points[start[node] + i, j] - queries[q, j]), cap[j])
-                if distance > distances[q, k - 1] + TIE:
-                    continue
-                if distance < distances[q, 0] - TIE:
-                    ties[q] = 0
-                if distance <= distances[q, 0] + TIE:
-                    ties[q] += 1 if i else 1 + size - seen
-                place = k
-                while place and distance < distances[q, place - 1] - TIE:
-                    place -= 1
-                    if place + 1 < k:
-                        distances[q, place + 1] = distances[q, place]
-                        found[q, place + 1] = found[q, place]
-                if place < k:
-                    distances[q, place], found[q, place] = distance, rows[start[node] + i]
+            for b in range(block[node + 1] - block[node]):
+                most = int((distances[q, k - 1] + TIE) * STEPS) + numbers
+                passed = screen(blocks, block[node] + b, tests, (numbers, labels), most)
+                while passed:
+                    i, passed = b * BLOCK + lowest_bit(passed), passed & (passed - 1)
+                    if i >= size:
+                        break
+                    distance = 0.0
+                    for j in range(d):
+                        distance += min(abs(points[start[node] + i, j] - queries[q, j]), cap[j])
+                    if distance > distances[q, k - 1] + TIE:
+                        continue
+                    if distance < distances[q, 0] - TIE:
+                        ties[q] = 0
+                    if distance <= distances[q, 0] + TIE:
+                        ties[q] += 1 if i else 1 + max(size - LEAF, 0)
+                    place = k
+                    while place and distance < distances[q, place - 1] - TIE:
+                        place -= 1
+                        if place + 1 < k:
+                            distances[q, place + 1] = distances[q, place]
+                            found[q, place + 1] = found[q, place]
+                    if place < k:
+                        distances[q, place], found[q, place] = distance, rows[start[node] + i]
     return distances, found, ties
 
 
 @compiled  # type: ignore[untyped-decorator]
 def inside(tree: Tree, lows: Floats, highs: Floats, enough: int) -> tuple[Ints, Ints]:
     """For each closed box, how many rows lie in it, counted up to `enough`, and one of them."""
-    rows, points, _, start, end, left, low, high = tree
+    rows, points, start, end, left, low, high, _, _, whole, blocks, block = tree
     n, d = lows.shape
     counts, found = np.zeros(n, np.intp), np.full(n, -1, np.intp)
-    pending, candidates = np.empty(len(start) + 1, np.intp), np.empty(LEAF, np.uintp)
+    pending = np.empty(len(start) + 1, np.intp)
+    used, tests = np.empty(d, np.intp), np.empty((d, 3), np.intp)
     for q in range(n):
+        count = 0
+        for j in range(d):
+            used[count] = j
+            count += (lows[q, j] > low[0, j]) | (highs[q, j] < high[0, j])
+        numbers, labels = _tests(lows[q], highs[q], used[:count], whole, tests)
         pending[0], top = 0, 1
         while top and counts[q] < enough:
             top -= 1
             node, apart = pending[top], 0
-            for j in range(d):
+            for u in range(count):
+                j = used[u]
                 apart += (low[node, j] > highs[q, j]) | (high[node, j] < lows[q, j])
             if apart:
                 continue
@@ -208,23 +246,22 @@ def inside(tree: Tree, lows: Floats, highs: Floats, enough: int) -> tuple[Ints, 
                 pending[top], pending[top + 1] = left[node], left[node] + 1
                 top += 2
                 continue
-            alive = min(end[node] - start[node], LEAF)
-            for i in range(alive):
-                candidates[i] = start[node] + i
-            for j in range(d):
-                least, most = lows[q, j], highs[q, j]
-                if alive and (low[node, j] < least or high[node, j] > most):
-                    kept = np.uintp(0)
-                    for i in range(alive):  # Without a branch, which would be mispredicted.
-                        row = candidates[kept] = candidates[i]
-                        kept += np.uintp((points[row, j] >= least) & (points[row, j] <= most))
-                    alive = np.intp(kept)
-            if alive:
-                counts[q], found[q] = min(counts[q] + alive, enough), rows[candidates[0]]
+            for b in range(block[node + 1] - block[node]):
+                passed = screen(blocks, block[node] + b, tests, (numbers, labels), 0)
+                while passed and counts[q] < enough:
+                    i, passed = start[node] + b * BLOCK + lowest_bit(passed), passed & (passed - 1)
+                    if i >= end[node]:
+                        break
+                    apart = 0
+                    for j in range(d):
+                        apart += (points[i, j] < lows[q, j]) | (points[i, j] > highs[q, j])
+                    if not apart:
+                        counts[q], found[q] = counts[q] + 1, rows[i]
     return counts, found
 
 
 def warm_up() -> None:
     points = np.zeros((2, 2))
-    nearest(build(points), points, 1, np.full(2, -1))
-    inside(build(points), points, points, 1)
+    index = Index(points)
+    index.nearest(points)
+    index.inside(points, points, 1)

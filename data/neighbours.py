@@ -58,7 +58,9 @@ class Index:
         from . import _kdtree
 
         ignored = np.full(len(queries), -1) if ignored is None else ignored
-        sums, rows, ties = _kdtree.nearest(self._tree, np.ascontiguousarray(queries), k, ignored)
+        queries = np.ascontiguousarray(queries)
+        turns = np.argsort(_kdtree.leaves(self._tree, queries))  # So that the cache serves them.
+        sums, rows, ties = _kdtree.nearest(self._tree, queries, turns, k, ignored)
         # To a power of two, where no simple fraction lies near the edge between two results.
         return Neighbours(np.rint(sums * 2.0**34) / 2.0**34 / queries.shape[1], rows, ties)
 

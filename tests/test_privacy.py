@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 import synthgrid
 from synthgrid.data import Schema
-from synthgrid.data.neighbours import Index
+from synthgrid.data.neighbours import MISSING, Index
 from synthgrid.metrics import Comparison, measure
 
 RISKS = ["attribute_inference", "singling_out", "linkability"]
@@ -31,6 +31,28 @@ def test_the_tree_agrees_with_brute_force(seed):
     counts, _ = Index(rows).inside(queries - 0.01, queries + 0.01, 3)
     inside = (np.abs(queries[:, None] - rows) <= 0.01).all(axis=2).sum(axis=1)
     assert (counts == np.minimum(inside, 3)).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_tree_is_exact_with_many_levels_gaps_and_values_off_the_scale(seed):
+    rng, n = np.random.default_rng(seed), 1700
+    levels = [rng.integers(count, size=n) for count in (2, 7, 600)]
+    points = np.column_stack([*levels, rng.random(n), rng.normal(size=n), rng.random(n).round(1)])
+    points[rng.random(points.shape) < 0.15 * (seed % 3)] = MISSING
+    points[-300:] = points[0]
+    rows, queries = points[200:], points[:200].copy()
+    queries[100:, :3] += rng.choice([0, 0.3, -1], (100, 3)) * (queries[100:, :3] != MISSING)
+    distances = np.minimum(np.abs(queries[:, None] - rows), 1).mean(axis=2)
+    found = Index(rows).nearest(queries, 3)
+    assert found.distances == pytest.approx(np.sort(distances)[:, :3], abs=1e-9)
+    assert (found.ties == (distances < distances.min(axis=1)[:, None] + 1e-13).sum(axis=1)).all()
+    lows, highs = (
+        queries + side * rng.choice([0, 0.2, 3, 1e10], queries.shape) for side in (-1, 1)
+    )
+    inside = ((rows >= lows[:, None]) & (rows <= highs[:, None])).all(axis=2)
+    counts, one = Index(rows).inside(lows, highs, 5)
+    assert (counts == np.minimum(inside.sum(axis=1), 5)).all()
+    assert (inside[np.arange(200), one] == (counts > 0)).all()
 
 
 def test_the_distance_metrics_follow_their_definitions():
