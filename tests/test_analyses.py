@@ -272,6 +272,45 @@ def test_a_model_that_does_not_fit_the_columns_is_refused(change, analysis, mess
         analyse(dataset(trial().assign(**change), analysis=analysis))
 
 
+def uneven_visits():
+    rng, frame = np.random.default_rng(0), trial(80).assign(frailty=lambda f: f["age"] % 7 / 4)
+    visits = pd.concat([frame.assign(week=week) for week in range(4)]).sample(230, random_state=0)
+    return visits.assign(
+        count=rng.poisson(np.exp(visits["frailty"])),
+        ill=rng.logistic(2 * visits["frailty"] - 1.5) > 0,
+        exposure=rng.normal(0, 0.1, 230),
+    )
+
+
+@pytest.mark.parametrize("correlation", ["exchangeable", "independence"])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+def test_gee_equals_statsmodels_where_patients_miss_visits(family, correlation):
+    import statsmodels.api as sm
+
+    visits, outcome = uneven_visits(), "ill" if family == "binomial" else "count"
+    model = {"model": "gee", "outcome": outcome, "covariates": ["week"], "offset": "exposure"}
+    model |= {"family": family, "correlation": correlation}
+    theirs = sm.GEE(
+        visits[outcome].to_numpy(float),
+        np.c_[np.ones(len(visits)), visits["week"], visits["treatment"] == "drug"],
+        visits["patient"].to_numpy(),
+        family=getattr(sm.families, family.capitalize())(),
+        cov_struct=getattr(sm.cov_struct, correlation.capitalize())(),
+        offset=visits["exposure"].to_numpy(),
+    ).fit()
+    ours = analyse(dataset(visits, visit="week", analysis=model))
+    assert ours[:2] == pytest.approx((theirs.params[-1], theirs.bse[-1]), abs=1e-9)
+
+
+def test_gee_converges_with_an_outcome_in_large_units():
+    visits, model = uneven_visits(), {"model": "gee", "outcome": "count", "family": "gaussian"}
+    small, large = (
+        analyse(dataset(visits.assign(count=visits["count"] * unit), visit="week", analysis=model))
+        for unit in (1, 1e12)
+    )
+    assert np.divide(large, 1e12) == pytest.approx(small, abs=1e-6)
+
+
 def test_repeated_outcomes_need_gee():
     with pytest.raises(InputError, match="Use `gee`"):
         analyse({"use": "respiratory", "analysis": {"model": "logistic", "outcome": "outcome"}})

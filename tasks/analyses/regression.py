@@ -1,12 +1,9 @@
 """Analyses of continuous, binary and count outcomes."""
 
-import warnings
-from typing import Any
-
 import numpy as np
 
 from ...data import Analysis, Floats
-from . import glm
+from . import estimating, glm
 from .model import Fit, Model, Rows, Undefined, check_finite_ratio, events_per_arm, identified
 
 _LINEAR = ("statsmodels.regression.linear_model",)
@@ -22,7 +19,7 @@ gee_model = Model(
     (*_OUTCOME, "family"),
     ("covariates", "offset", "correlation"),
     clustered=True,
-    imports=("statsmodels.genmod.generalized_estimating_equations",),
+    imports=("scipy.sparse", "statsmodels.genmod.families"),
 )
 
 
@@ -67,23 +64,14 @@ def poisson(rows: Rows, analysis: Analysis) -> Fit:
 @gee_model("gee")
 def gee(rows: Rows, analysis: Analysis) -> Fit:
     """The marginal effect over a patient's rows, with the sandwich standard error."""
-    from statsmodels.genmod import cov_struct
-    from statsmodels.genmod.generalized_estimating_equations import GEE
-
-    x, family, start = _design(rows), analysis.family or "gaussian", None
+    x, family = _design(rows), analysis.family or "gaussian"
     if family == "gaussian":
         _check_spread(rows.y, terms=x.shape[1])
+        start = np.asarray(np.linalg.lstsq(x, rows.y - rows.offset)[0], float)
     else:
         # A sandwich error stays small under separation, so the plain fit has to look for it.
         start = _generalised(rows, x, family)[1]
-    paired = len(np.unique(rows.patient)) < len(rows.patient)
-    exchangeable = paired and analysis.correlation != "independence"
-    structure = cov_struct.Exchangeable() if exchangeable else cov_struct.Independence()
-    model = GEE(rows.y, x, rows.patient, None, _family(family), structure, offset=rows.offset)
-    result = _quietly(model, start_params=start)
-    if result is None or not result.converged:
-        raise Undefined("no convergence")
-    return Fit(result.params[-1], result.bse[-1])
+    return Fit(*estimating.solve(rows, x, family, analysis.correlation != "independence", start))
 
 
 def _generalised(rows: Rows, x: Floats, family: str) -> tuple[Fit, Floats]:
@@ -104,19 +92,3 @@ def _check_spread(y: Floats, terms: int) -> None:
         raise Undefined(f"the model needs at least {terms + 1} complete rows")
     if y.min() == y.max():
         raise Undefined("the outcome is constant")
-
-
-def _family(name: str) -> Any:
-    from statsmodels.genmod import families
-
-    return getattr(families, name.capitalize())()
-
-
-def _quietly(model: Any, **options: Any) -> Any:
-    """The fitted model, or None if it broke down. Its warnings become statuses in the caller."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        try:
-            return model.fit(**options)
-        except (ValueError, np.linalg.LinAlgError):
-            return None
