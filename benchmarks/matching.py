@@ -3,7 +3,11 @@
 import numpy as np
 from timing import seconds, show, show_limit
 
-from synthgrid.tasks.matching._greedy import greedy
+from synthgrid.tasks.matching._greedy import Candidates
+
+
+def greedy(seekers, candidates, caliper):
+    return Candidates(candidates).partners(seekers, caliper)
 
 
 def scanning(seekers, candidates, caliper):

@@ -15,7 +15,7 @@ from synthgrid.generators import create
 from synthgrid.tasks import Trainer, combining
 from synthgrid.tasks.analyses import Analyser, Estimate
 from synthgrid.tasks.matching import Matching
-from synthgrid.tasks.matching._greedy import greedy
+from synthgrid.tasks.matching._greedy import Candidates
 from synthgrid.tasks.matching.cohort import complete_cohorts
 
 LOGISTIC = {"model": "logistic", "outcome": "event"}
@@ -73,6 +73,7 @@ def test_greedy_matching_equals_a_plain_search():
     for seed in range(300):
         rng = np.random.default_rng(seed)
         seekers, candidates = (rng.integers(-8, 8, rng.integers(30)) / 8 for _ in range(2))
+        candidates += rng.integers(3, size=len(candidates)) * 2.0**-52 * (seed % 2)
         caliper = rng.choice([0, 0.125, 0.5, np.inf])
         free, expected = set(range(len(candidates))), [-1] * len(seekers)
         for i in sorted(range(len(seekers)), key=lambda i: -seekers[i]):
@@ -80,7 +81,9 @@ def test_greedy_matching_equals_a_plain_search():
             if gap <= caliper:
                 expected[i] = j
                 free.remove(j)
-        assert greedy(seekers, candidates, caliper).tolist() == expected
+        ranked = Candidates(candidates)
+        for _ in range(2):
+            assert ranked.partners(seekers, caliper).tolist() == expected
 
 
 def test_hybrid_pairs_are_as_the_paper_defines_them():
@@ -330,3 +333,21 @@ def test_patients_without_an_outcome_or_in_another_arm_are_left_out():
 def test_bad_cohorts_are_refused(keys, words):
     with pytest.raises(InputError, match=words):
         Matching().check(own(simulated(patients=100).frame, **keys), ())
+
+
+def test_telling_who_can_be_a_partner_takes_no_memory_for_the_models_terms():
+    import tracemalloc
+
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.integers(2, size=900) for name in ("treated", "event", "x")})
+    frame["site"] = [f"S{i % 200}" for i in range(900)]
+    analysis = {"model": "logistic", "outcome": "event", "covariates": ["site"]}
+    roles = {"arm": "treated", "confounders": ["x"], "analysis": analysis}
+    data = load_dataset({"name": "sites", "data": frame, **roles})
+    cohort = Matching().procedure(data, "primary", 0).matchers[0].cohort
+    pool = np.tile(cohort.values, (20, 1))
+    tracemalloc.start()
+    usable, peak = cohort.of(pool).matchable(), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert usable.all()
+    assert peak < 2 * pool.nbytes

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,6 @@ from ...data import (
     Mask,
     Schema,
     SynthgridError,
-    Variable,
     load_dataset,
 )
 from ...data.kinds import truth
@@ -65,7 +65,12 @@ class Analyser:
         if self._repeated and not self._model.clustered:
             # Such a model uses only columns that are the same in all of a patient's rows.
             self._usable &= np.bincount(np.unique(patient, True)[1], minlength=len(values)) > 0
-        self._rows = None if isinstance(analysis.model, Plugin) else self._design()
+        if (analysis.family or self._model.family) == "poisson":
+            self._flag(self._outcome() < 0, "the outcome has negative counts")
+        if analysis.time and isinstance(analysis.model, str):
+            self._flag(
+                self._number(analysis.time) < 0, f"column '{analysis.time}' has negative times"
+            )
 
     @property
     def usable(self) -> Mask:
@@ -79,10 +84,10 @@ class Analyser:
     def treated(self) -> Mask:
         return self._arms[0]
 
-    @property
+    @cached_property
     def rows(self) -> Rows | None:
         """What a built-in model is given, incomplete rows included."""
-        return self._rows
+        return None if isinstance(self.analysis.model, Plugin) else self._design()
 
     @classmethod
     def of(cls, dataset: Dataset, analysis: Analysis) -> Self:
@@ -94,21 +99,21 @@ class Analyser:
         return [np.unique(patients) for patients in chosen] if self._repeated else chosen
 
     def fit(self, among: Mask | None = None) -> Estimate:
-        return self._estimate(self._rows, self._everyone() if among is None else among)
+        return self._estimate(self.rows, self._everyone() if among is None else among)
 
     def weighted(self, weight: Floats) -> Estimate:
         """The fit of a built-in model for independent rows, each counted `weight` times."""
-        assert self._rows is not None
-        return self._estimate(self._rows._replace(weight=weight), self._everyone())
+        assert self.rows is not None
+        return self._estimate(self.rows._replace(weight=weight), self._everyone())
 
     def interval(self, among: Mask | None = None) -> Interval:
         return self._interval(self.fit(among))
 
     def interaction(self, modifier: Floats) -> Interval:
         """The coefficient of arm x `modifier`, in the model with both main effects."""
-        assert self._rows is not None
-        x = np.column_stack([self._rows.x, modifier, self._rows.x[:, -1] * modifier])
-        return self._interval(self._estimate(self._rows._replace(x=x), self._everyone()))
+        assert self.rows is not None
+        x = np.column_stack([self.rows.x, modifier, self.rows.x[:, -1] * modifier])
+        return self._interval(self._estimate(self.rows._replace(x=x), self._everyone()))
 
     def _everyone(self) -> Mask:
         return np.ones(len(self._values), dtype=bool)
@@ -149,11 +154,7 @@ class Analyser:
 
     def _design(self) -> Rows:
         analysis, zeros = self.analysis, np.zeros(len(self._values))
-        y = self._outcome(analysis.event or analysis.outcome)
-        if (analysis.family or self._model.family) == "poisson":
-            self._flag(y < 0, "the outcome has negative counts")
-        time = self._number(analysis.time) if analysis.time else zeros
-        self._flag(time < 0, f"column '{analysis.time}' has negative times")
+        y, time = self._outcome(), self._number(analysis.time) if analysis.time else zeros
         stratum = np.zeros(len(y), dtype=np.intp)
         for name in analysis.strata:
             levels, codes = np.unique(self._raw(name), return_inverse=True)
@@ -176,7 +177,8 @@ class Analyser:
             return raw
         return column.among(raw, filter(truth, column.levels)).astype(float)
 
-    def _outcome(self, variable: Variable | None) -> Floats:
+    def _outcome(self) -> Floats:
+        variable = self.analysis.event or self.analysis.outcome
         assert variable is not None
         if not variable.value:
             return self._number(variable.column)

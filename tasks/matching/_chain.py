@@ -13,7 +13,8 @@ class Chain(MICEData):  # type: ignore[misc]
         # Without the noise, patients with equal predictions would share the same few donors.
         super().__init__(numbers.assign(noise=rng.normal(size=len(numbers))), rng=rng)
         self._nominal, donors = nominal, min(DONORS, numbers.count().min())
-        terms = {name: f"C({name})" if name in nominal else str(name) for name in self.data}
+        # Under C(), the formula's levels would be looked up row by row in Python.
+        terms = {n: f"{n}.astype('category')" if n in nominal else str(n) for n in self.data}
         for own in numbers:
             others = " + ".join(term for name, term in terms.items() if name != own)
             self.set_imputer(own, others, k_pmm=donors)

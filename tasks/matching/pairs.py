@@ -1,5 +1,6 @@
 """Propensity scores, and the pairs that each way of matching makes from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -84,7 +85,7 @@ class Matcher:
     @cached_property
     def _real_pairs(self) -> Ints:
         treated = self.cohort.treated[self._order]
-        return self._paired(self._order[treated], self._order[~treated], self.scores, 1)
+        return self._pairing(self._order[~treated], self.scores, 1)(self._order[treated])
 
     def ordinary(self) -> Pairs:
         return self._pairs(self._real_pairs, self.cohort.values[:0], self.scores[:0])
@@ -95,12 +96,15 @@ class Matcher:
         scores = self._propensity.of(synthetic)
         usable = synthetic.matchable() & ~np.isnan(scores)
         treated, controls = (np.flatnonzero(usable & (synthetic.treated == arm)) for arm in (1, 0))
+        # Controls seek from the lowest score, as it is there that treated partners are scarce.
+        of_treated, of_controls = (
+            self._pairing(controls, scores, 1),
+            self._pairing(treated, scores, -1),
+        )
 
         def partnered(patients: Ints) -> Ints:
-            # Controls seek from the lowest score, as it is there that treated partners are scarce.
             arm = self.cohort.treated[patients]
-            sides = ((patients[arm], controls, 1), (patients[~arm], treated, -1))
-            found = [self._paired(own, others, scores, sign) for own, others, sign in sides]
+            found = [of_treated(patients[arm]), of_controls(patients[~arm])]
             return np.asarray(np.concatenate(found) + np.array([0, len(self.cohort)]))
 
         lost = np.ones(len(self.cohort), dtype=bool)
@@ -111,11 +115,17 @@ class Matcher:
         }
         return {method: self._pairs(own, pool, scores) for method, own in rows.items()}
 
-    def _paired(self, seekers: Ints, candidates: Ints, scores: Floats, sign: int) -> Ints:
-        from ._greedy import greedy
+    def _pairing(self, rows: Ints, scores: Floats, sign: int) -> Callable[[Ints], Ints]:
+        """From real patients to the pairs that they make with `rows`, all free at each call."""
+        from ._greedy import Candidates
 
-        partners = greedy(sign * self.scores[seekers], sign * scores[candidates], self.width)
-        return np.column_stack([seekers[partners >= 0], candidates[partners[partners >= 0]]])
+        candidates = Candidates(sign * scores[rows])
+
+        def paired(seekers: Ints) -> Ints:
+            partners = candidates.partners(sign * self.scores[seekers], self.width)
+            return np.column_stack([seekers[partners >= 0], rows[partners[partners >= 0]]])
+
+        return paired
 
     def _pairs(self, rows: Ints, pool: Floats, scores: Floats) -> Pairs:
         """`rows` counts the real patients first, and then the pool."""
