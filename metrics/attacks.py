@@ -5,6 +5,7 @@ failures that succeed on a training patient.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -129,8 +130,8 @@ def singling_out(tables: Comparison) -> Measured:
 
     need_rows(FEWEST_TARGETS, tables.real, tables.holdout)
     pooled = Index(np.concatenate([tables.real.points, tables.holdout.points]))
-    counts, found = pooled.inside(*_unique_descriptions(tables), enough=2)
-    isolated = np.unique(found[counts == 1])
+    searches = (pooled.inside(*boxes, enough=2) for boxes in _unique_descriptions(tables))
+    isolated = np.unique(np.concatenate([found[counts == 1] for counts, found in searches]))
     if not len(isolated):
         raise Undefined("no description isolates one real patient")
     # Without a leak, the one whom a description isolates is any patient with equal chance. So
@@ -141,7 +142,7 @@ def singling_out(tables: Comparison) -> Measured:
     return _as_risk(held / n / due, low / due, high / due, tables.sampled(tables.synthetic))
 
 
-def _unique_descriptions(tables: Comparison) -> tuple[Floats, Floats]:
+def _unique_descriptions(tables: Comparison) -> Iterator[tuple[Floats, Floats]]:
     """Boxes that hold one distinct synthetic row: of 3 random columns, or else 6, 12 and so on.
 
     A level must be equal. A number must be at least as far from the median, give or take `NEAR`.
@@ -153,14 +154,11 @@ def _unique_descriptions(tables: Comparison) -> tuple[Floats, Floats]:
     middle = [np.median(v[v != MISSING]) if (v != MISSING).any() else 0 for v in points.T]
     lows = np.where(exact, rows, np.where(rows > middle, rows - tolerances, -FAR))
     highs = np.where(exact, rows, np.where(rows > middle, FAR, rows + tolerances))
-    turn = tables.reference.rng(2).random(rows.shape).argsort(axis=1)
-    pending, size = np.arange(len(rows)), FIRST_CONDITIONS
-    kept: list[list[Floats]] = []
-    while not kept or size < 2 * rows.shape[1]:
-        used = turn[pending] < size
-        box = np.where(used, lows[pending], -FAR), np.where(used, highs[pending], MISSING)
-        unique = index.inside(*box, enough=2)[0] == 1
-        kept.append([end[unique] for end in box])
-        pending, size = pending[~unique], 2 * size
-    low, high = map(np.concatenate, zip(*kept, strict=True))
-    return low, high
+    turn = tables.reference.rng(2).random(rows.shape).argsort(axis=1).astype(np.int32)
+    size = FIRST_CONDITIONS
+    while size == FIRST_CONDITIONS or size < 2 * rows.shape[1]:
+        low, high = np.where(turn < size, lows, -FAR), np.where(turn < size, highs, MISSING)
+        unique = index.inside(low, high, enough=2)[0] == 1
+        low, high = low[unique], high[unique]
+        yield low, high
+        lows, highs, turn, size = lows[~unique], highs[~unique], turn[~unique], 2 * size

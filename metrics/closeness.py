@@ -13,18 +13,23 @@ TOLERANCE = 0.01
 
 def share_unmatched(tables: Comparison, tolerance: Floats) -> Measured:
     """The share of synthetic rows with no training row within `tolerance` in every cell."""
-    real, other = (
-        np.nan_to_num(t.values, nan=2 * LARGEST) for t in (tables.real, tables.synthetic)
-    )
-    tolerance = np.nan_to_num(tolerance)
-    ends = []
-    for end in (other - tolerance, other + tolerance):  # Rounding must not widen the box.
-        ends.append(np.nextafter(end, other, out=end, where=np.abs(end - other) > tolerance))
+    other, tolerance = _gapless(tables.synthetic.values), np.nan_to_num(tolerance, copy=False)
     # The tree divides best with numbers of about unit range, and powers of two scale exactly.
     spans = [0 if column.discrete else column.max - column.min for column in tables.schema.modelled]
     scale = np.ldexp(1.0, -np.clip(np.frexp(spans)[1], -64, 64))
-    counts, _ = Index(real * scale).inside(ends[0] * scale, ends[1] * scale, enough=1)
+
+    def bound(end: Floats) -> Floats:
+        """Rounding must not widen the box."""
+        np.nextafter(end, other, out=end, where=np.abs(end - other) > tolerance)
+        return np.asarray(np.multiply(end, scale, order="C"))
+
+    index = Index(_gapless(tables.real.values) * scale)
+    counts, _ = index.inside(bound(other - tolerance), bound(other + tolerance), enough=1)
     return Measured(float(np.mean(counts == 0)))
+
+
+def _gapless(values: Floats) -> Floats:
+    return np.where(np.isnan(values), 2 * LARGEST, values)
 
 
 def relative_tolerance(tables: Comparison) -> Floats:

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from ..data.learners import LEARNERS
 
 MOST_LEVELS = 100
 """A linear model has a term for this many of a column's levels, the commonest."""
+SPARSE = 5
+"""With this many terms for each that a row can have, its zeros are not worth storing."""
 
 
 class LinearTerms:
@@ -27,12 +31,30 @@ class LinearTerms:
                 levels = codes[np.argsort(-counts, kind="stable")][1:MOST_LEVELS]
             elif len(present) and present.min() < present.max():
                 self._numbers.append((j, present.mean(), present.std()))
-            self._flags.append((j, levels))
+            if len(levels):
+                self._flags.append((j, levels))
+        self._width = len(self._numbers) + sum(len(levels) for _, levels in self._flags)
 
-    def __call__(self, x: Floats) -> Floats:
-        numbers = (np.nan_to_num((x[:, j] - mean) / sd) for j, mean, sd in self._numbers)
-        flags = (_gaps_last(x[:, j])[:, None] == levels for j, levels in self._flags)
-        return np.column_stack([np.empty((len(x), 0)), *numbers, *flags])
+    def __call__(self, x: Floats, may_be_sparse: bool) -> Any:
+        from scipy.sparse import csr_array
+
+        # A row has one entry for each number and each column of flags, which may be a zero.
+        first, entries = len(self._numbers), len(self._numbers) + len(self._flags)
+        values = np.empty((entries, len(x)))
+        terms = np.empty(values.shape, np.int32 if values.size < 2**31 else np.int64)
+        for k, (j, mean, sd) in enumerate(self._numbers):
+            values[k], terms[k] = np.nan_to_num((x[:, j] - mean) / sd), k
+        for k, (j, levels) in enumerate(self._flags, first):
+            own, order = _gaps_last(x[:, j]), np.argsort(levels)
+            at = order.take(np.searchsorted(levels[order], own), mode="clip")
+            values[k], terms[k] = levels[at] == own, first + at
+            first += len(levels)
+        starts = np.arange(len(x) + 1, dtype=terms.dtype) * entries
+        design = csr_array((values.T.ravel(), terms.T.ravel(), starts), (len(x), self._width))
+        if not (may_be_sparse and self._width > SPARSE * entries):
+            return design.toarray()
+        design.eliminate_zeros()
+        return design
 
 
 def _gaps_last(values: Floats) -> Floats:
@@ -57,13 +79,15 @@ def predict(
     learner, weights = LEARNERS[name], None
     if name == "linear":
         terms = LinearTerms(columns, x)
-        x, test = terms(x), terms(test)
+        newton = measure != "r2"  # Given sparse rows, Ridge would solve only roughly.
+        design = terms(x, newton)
+        x, test = design, design if test is x else terms(test, newton)
     else:  # Trees take codes and gaps as they are.
         varies = (_gaps_last(x) != _gaps_last(x[:1])).any(axis=0)
         x, test = x[:, varies], test[:, varies]
     if not x.shape[1] or (y.min() == y.max() and not (measure == "concordance" and y[0])):
         prior = np.bincount(y.astype(np.intp)) / len(y) if measure == "auc" else y.mean()
-        return np.asarray(np.broadcast_to(prior, (len(test), *np.shape(prior))))
+        return np.asarray(np.broadcast_to(prior, (test.shape[0], *np.shape(prior))))
 
     kind = learner.classifier if measure == "auc" else learner.regressor
     settings = {**learner.settings, "random_state": seed, **settings}
@@ -81,10 +105,25 @@ def predict(
     if name == "linear" and kind != "Ridge":
         settings["solver"] = "newton-cholesky"
     model = learner.make(kind, settings)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), _one_thread(name):
         if measure == "auc":
             return np.asarray(model.fit(x, y.astype(np.intp)).predict_proba(test), float)
         return np.asarray(model.fit(x, y, sample_weight=weights).predict(test), float)
+
+
+def _one_thread(name: str) -> AbstractContextManager[Any]:
+    """It has no setting for that, and on a busy machine its threads mostly wait for each other."""
+    return (
+        _thread_pools().limit(limits=1, user_api="openmp") if name == "boosting" else nullcontext()
+    )
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finding them takes milliseconds. The booster's is loaded by the time of the first call."""
+    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+    return ThreadpoolController()
 
 
 def _cumulative_hazard(time: Floats, event: Floats) -> Floats:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data import Floats, Schema
+from ..data import Floats, Mask, Schema
 from ..data.errors import Undefined
 from .comparison import Comparison
 from .declaration import Measured, metric
@@ -54,15 +54,15 @@ class Pairs:
     def strengths(self) -> Floats:
         """For each table and pair that is not numeric: Cramér's V, or eta if one is a number."""
         first, second = self.first[~self.numeric], self.second[~self.numeric]
-        label = np.where(self.discrete[first], first, second)
-        number = first + second - label
+        mixed = self.discrete[first] != self.discrete[second]
+        label = np.where(self.discrete[first], first, second)[mixed]
+        number = (first + second)[mixed] - label
+        among = np.where(self.discrete, np.cumsum(self.discrete), np.cumsum(~self.discrete)) - 1
         strengths = np.nan_to_num(self.binned[:, 1:].T)
         for t, (values, codes) in enumerate(zip(self.values, self.codes, strict=True)):
-            for j in np.flatnonzero(~self.discrete):
-                present = ~np.isnan(values[:, j])
-                x = _centred(values[present, j][:, None])[:, 0]
-                for p in np.flatnonzero(number == j):
-                    strengths[t, p] = _eta(codes[label[p]][present], x)
+            numbers = values[:, ~self.discrete]
+            etas = _etas(codes[self.discrete], _centred(numbers), ~np.isnan(numbers))
+            strengths[t, mixed] = etas[among[label], among[number]]
         return np.asarray(strengths)
 
     def joined(self, numeric: Floats, others: Floats) -> Floats:
@@ -117,12 +117,20 @@ def _pearson(x: Floats) -> Floats:
     return np.asarray(np.clip(r, -1, 1))
 
 
-def _eta(groups: Codes, centred: Floats) -> float:
-    total = centred @ centred
-    if not total:
-        return 0.0
-    between = (np.bincount(groups, centred) ** 2 / np.maximum(np.bincount(groups), 1)).sum()
-    return float(np.sqrt(min(between / total, 1)))
+def _etas(labels: Codes, centred: Floats, present: Mask) -> Floats:
+    """The correlation ratio of each coded column with each number, on the rows that have it."""
+    from scipy.sparse import csc_array
+
+    n, totals = len(centred), np.einsum("ij,ij->j", centred, centred)
+    both, between = (
+        np.ascontiguousarray(np.hstack([centred, present])),
+        np.empty((len(labels), len(totals))),
+    )
+    for j, codes in enumerate(labels):
+        by_level = csc_array((np.ones(n), codes, np.arange(n + 1)), (codes.max() + 1, n))
+        sums, counts = np.hsplit(by_level @ both, 2)
+        between[j] = (sums**2 / np.maximum(counts, 1)).sum(axis=0)
+    return np.sqrt(np.minimum(between / np.where(totals, totals, 1), 1))
 
 
 @metric("fidelity", ideal=1, worst=0)

@@ -1,7 +1,6 @@
 """Workbooks, and the files of SAS, Stata and SPSS."""
 
 import datetime
-import importlib
 import zipfile
 
 import numpy as np
@@ -11,7 +10,6 @@ import pyreadstat
 import pytest
 from helpers import COX, ROLES, cli, dataset, trial
 from sas_files import write_catalog, write_sas7bdat
-from threadpoolctl import threadpool_limits
 
 import synthgrid
 from synthgrid import InputError
@@ -111,9 +109,7 @@ def test_every_command_takes_them(tmp_path):
         first, second = (command(table, **options, **keys).tables for table in (url, trial()))
         pd.testing.assert_frame_equal(*([*tables.values()][-1] for tables in (first, second)))
     out = tmp_path / "new.csv"
-    importlib.import_module("sklearn.ensemble")
-    with threadpool_limits(1):  # Its threads crawl beside other tests.
-        assert cli("synthesize", url, "--generator", "independent", "--out", out).exit_code == 0
+    assert cli("synthesize", url, "--generator", "independent", "--out", out).exit_code == 0
     assert set(pd.read_csv(out)["treatment"]) == {"drug", "placebo"}
 
 

@@ -18,8 +18,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import synthgrid
-from synthgrid.data import Card, card_names, load_dataset, origins
+from synthgrid.data import Card, Schema, card_names, load_dataset, origins
 from synthgrid.data.learners import LEARNERS
+from synthgrid.metrics.learners import LinearTerms, predict
 from synthgrid.tasks import Sampler, Split
 from synthgrid.tasks.prediction import Prediction
 
@@ -246,3 +247,41 @@ def test_a_download_is_cached_equals_a_local_copy_and_offline_says_what_to_do(
         assert load_dataset(again, tmp_path).fingerprint() == downloaded.fingerprint()
     assert downloaded.patients == (2 * died.value_counts().min() if library == "uci" else 80)
     assert "ID" not in downloaded.frame
+
+
+def test_the_booster_keeps_to_one_thread(monkeypatch):
+    from sklearn.ensemble import HistGradientBoostingClassifier as Booster
+    from threadpoolctl import threadpool_info, threadpool_limits
+
+    def threads():
+        pools = (pool for pool in threadpool_info() if "scikit_learn" in pool["filepath"])
+        return {pool["num_threads"] for pool in pools if pool["user_api"] == "openmp"}
+
+    seen, fit, x = [], Booster.fit, np.arange(40.0)[:, None]
+    monkeypatch.setattr(Booster, "fit", lambda *given: seen.append(threads()) or fit(*given))
+    with threadpool_limits(2, "openmp"):
+        if threads() != {2}:
+            pytest.skip("this scikit-learn has no OpenMP of its own")
+        predict("boosting", "auc", (), (x, x[:, 0] % 2, None), x, 0, max_iter=2)
+        assert (seen, threads()) == ([{1}], {2})
+
+
+@pytest.mark.parametrize("measure", ["auc", "r2", "concordance"])
+def test_a_linear_model_of_many_levels_does_not_depend_on_how_its_terms_are_stored(
+    measure, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"code": rng.integers(150, size=900).astype(str), "x": rng.random(900)})
+    schema = Schema.infer(frame[:600])
+    x, test = np.split(schema.encode(frame.mask(rng.random((900, 2)) < 0.1)), [600])
+    terms = LinearTerms(schema.columns, x)
+    assert terms(test, True).nnz <= 3 * len(test)
+    assert (terms(test, True).toarray() == terms(test, False)).all()
+    assert (
+        terms(x, False)[:, 1:100].sum(axis=0).tolist()
+        == (pd.Series(x[:, 0]).value_counts(dropna=False).tolist()[1:100])
+    )
+    train = (x, rng.integers(2, size=600).astype(float), rng.random(600))
+    sparse = predict("linear", measure, schema.columns, train, test, 0)
+    monkeypatch.setattr("synthgrid.metrics.learners.SPARSE", 1000)
+    assert sparse == pytest.approx(predict("linear", measure, schema.columns, train, test, 0))
