@@ -231,10 +231,15 @@ class Card(Settings):
         """The columns that identify and order patients, which are never modelled."""
         return list(dict.fromkeys(filter(None, [*self.id, self.order])))
 
+    @property
+    def variables(self) -> list[Variable | Target]:
+        """The events, the outcomes and the target."""
+        analysed = (v for a in self.all_analyses.values() for v in (a.event, a.outcome))
+        return [v for v in (*analysed, self.target) if v]
+
     def levels_of(self, name: str) -> list[Any]:
         """The values of a column that the card names."""
-        variables = (v for a in self.all_analyses.values() for v in (a.event, a.outcome))
-        named = [v.value for v in (*variables, self.target) if v and v.column == name]
+        named = [v.value for v in self.variables if v.column == name]
         named += [(*arm.treated, *arm.control) for arm in self.arms if arm.column == name]
         named += [self.where.get(name, ()), self.columns.get(name, ColumnSpec()).levels or ()]
         return [value for values in named for value in values]

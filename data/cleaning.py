@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .dates import DATE, parse_dates
+from .dates import DATE, all_dates, parse_dates
 from .errors import InputError, noting
 from .kinds import FALSE_WORDS, TRUE_WORDS, ColumnSpec, Kind
 from .texts import TextColumn, Texts, as_floats
@@ -89,7 +89,8 @@ def clean(
                 typed[name] = _dates(TextColumn(digits, gap_words), spec)
             elif frame[name].dtype.kind in "iufbmM":
                 typed[name] = _standard(frame[name], spelling)
-    return pd.DataFrame(typed, index=frame.index).dropna(how="all")
+    cleaned = pd.DataFrame(typed, index=frame.index)
+    return cleaned.dropna(how="all") if all(c.hasnans for c in typed.values()) else cleaned
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ def _standard(series: "pd.Series[Any]", spelling: Spelling) -> "pd.Series[Any]":
             "Correct the value, or make it missing."
         )
     codes = [float(code) for code in spelling.missing or () if re.fullmatch(r"-?\d+\.?\d*", code)]
-    values = np.where(np.isin(values, codes), np.nan, values)
+    values = np.where(np.isin(values, codes), np.nan, values) if codes else values
     whole = np.array_equal(values, np.rint(values))
     if whole and (series.dtype.kind in "iu" or (np.abs(values) < 2**53).all()):
         return series.astype(np.int64)
@@ -163,8 +164,8 @@ def _typed(
     if spec.kind is Kind.DATE:
         return _dates(column, spec)
     numeric = spec.kind in (Kind.CONTINUOUS, Kind.INTEGER)
-    open_to_guess = spec.kind is None and not column.categorical
-    if not marks and (numeric or (open_to_guess and len(values) > _FEW_LEVELS)):
+    guessed = spec.kind is None and not column.categorical and len(values) > _FEW_LEVELS
+    if not marks and (numeric or guessed):
         values = _without_unit(values)
         marks = _decimal_marks(values)
     if numeric or (marks and not values.match(r"0\d+").any()):  # 007 is a code.
@@ -177,9 +178,9 @@ def _typed(
             fractions = values[~values.match(rf"-?\d+([{point}]0+)?")].strings()
             if len(set(fractions)) == len({text.rstrip("0") for text in fractions}):
                 return numbers.astype("category") if column.categorical else numbers
-    if spec.kind is None and values.all_match(DATE):
+    if spec.kind is None and all_dates(values):
         return _dates(column, spec)
-    for pattern, what in ((_ANY_NUMBER, "numbers"), (DATE, "dates")) if open_to_guess else ():
+    for pattern, what in ((_ANY_NUMBER, "numbers"), (DATE, "dates")) if guessed else ():
         fitting = values.match(pattern)
         if max(_FEW_LEVELS, len(values) / 2) < fitting.sum() < len(values):
             raise column.refuse(fitting, what)

@@ -51,4 +51,7 @@ def _spelt(series: "pd.Series[Any]", column: Column) -> "pd.Series[Any]":
     codes, seen = pd.factorize(series)
     found = find_levels(column.levels, seen.tolist())
     levels = [value if level is None else level for level, value in zip(found, seen, strict=True)]
-    return pd.Series(np.array([*levels, None], dtype=object)[codes], series.index)
+    merged, names = pd.factorize(np.array([*levels, None], dtype=object))
+    return pd.Series(
+        pd.Categorical.from_codes(merged[codes], pd.Index(names, dtype=object)), series.index
+    )

@@ -1,6 +1,6 @@
 """A study's table with its roles checked and resolved: all that a worker needs of it."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from .card import Analysis, Arm, Card, Target, Variable
 from .errors import InputError, located
 from .fingerprint import fingerprint
 from .kinds import ColumnSpec, InferredSpec, Kind, infer_kind, truth
-from .levels import match_levels
+from .levels import find_levels, match_levels
 from .limits import MAX_LEVELS
 from .plugins import find_plugin, is_reference
 from .schema import Column, EncodingError, Floats, Ints, Mask, Roles, Schema
@@ -216,14 +216,12 @@ def _order(series: "pd.Series[Any]", patient: Ints) -> Floats:
 
 def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
     """Each modelled column with its kind settled, once, for all splits."""
-    variables = (v for a in card.all_analyses.values() for v in (a.event, a.outcome))
-    coded = {v.column for v in (*variables, card.target) if v and v.value}
-    coded |= {arm.column for arm in card.arms}
-    declarations = {}
+    coded = {v.column for v in card.variables if v.value} | {arm.column for arm in card.arms}
+    declarations, analysed = {}, set(card.analysed)
     for name in table.columns:
         declared = card.columns.get(name, ColumnSpec())
         kind = declared.kind or infer_kind(name, table[name])
-        if name not in card.analysed:
+        if name not in analysed:
             if kind is Kind.IDENTIFIER or name in card.bookkeeping:
                 continue
         elif declared.kind is Kind.IDENTIFIER:
@@ -237,8 +235,9 @@ def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
             )
         if name in coded and kind is not Kind.BOOLEAN:
             kind = Kind.CATEGORICAL
-        typed = (_typed(level, table[name]) for level in declared.levels or ())
-        levels = tuple(dict.fromkeys(typed)) or None
+        levels = (
+            tuple(dict.fromkeys(_typed(declared.levels, table[name]))) if declared.levels else None
+        )
         settled = ColumnSpec if declared.kind else InferredSpec
         declarations[name] = settled.model_construct(
             **{**dict(declared), "kind": kind, "levels": levels}
@@ -248,16 +247,21 @@ def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
     return declarations
 
 
-def _typed(level: Any, series: "pd.Series[Any]") -> Any:
-    """A declared level as the column would hold it, whether or not any row does."""
-    if isinstance(series.dtype, pd.CategoricalDtype) and level in series.cat.categories.tolist():
-        return level
-    try:
-        return match_levels(series, [level])[0]
-    except InputError:
-        if series.dtype.kind in "iuf" and not isinstance(level, int | float):
-            raise
-        return level if series.dtype.kind in "iuf" else str(level)
+def _typed(levels: Sequence[Any], series: "pd.Series[Any]") -> Iterator[Any]:
+    """Declared levels as the column would hold them, whether or not any row does."""
+    numeric = series.dtype.kind in "iuf"
+    own = set(series.cat.categories) if isinstance(series.dtype, pd.CategoricalDtype) else set()
+    for level, found in zip(
+        levels, find_levels(series.dropna().unique().tolist(), levels), strict=True
+    ):
+        if isinstance(level, Hashable) and level in own:
+            yield level
+        elif found is not None:
+            yield found
+        elif not numeric:
+            yield str(level)
+        else:  # A column of numbers can hold no other level, and `match_levels` says so.
+            yield level if isinstance(level, int | float) else match_levels(series, [level])[0]
 
 
 def _check_domain(column: Column, series: "pd.Series[Any]") -> None:

@@ -1,6 +1,7 @@
 """Dates as people type them."""
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,11 @@ _WORDED = rf"([a-z]+,? )?({_DAY}[-/. ]*{_MONTH}[-/, ]*|{_MONTH}[- ]{_DAY}[-, ]+)
 DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WORDED}"
 _FEWEST_SWAPPED = 5
 _MOST_YEARS_AHEAD = 10
+
+
+def all_dates(texts: Texts) -> bool:
+    """The first is looked at for a year, which spares most columns the compiling of `DATE`."""
+    return not len(texts) or (bool(re.search(_YEAR, texts.first())) and texts.all_match(DATE))
 
 
 def parse_dates(texts: Texts, name: str, date_format: str | None = None) -> pd.DatetimeIndex:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import field_validator, model_validator
 
-from .dates import DATE
+from .dates import all_dates
 from .errors import suggest
 from .settings import Settings
 from .texts import Texts
@@ -117,7 +117,8 @@ def infer_kind(name: str, series: "pd.Series[Any]") -> Kind:
     """The kind of a column, from its dtype and values; only for an identifier, its name too."""
     if series.dtype.kind == "M":
         return Kind.DATE
-    present = series.dropna() if series.hasnans else series
+    gaps = pd.isna(series.array)
+    present = series.array[~gaps] if gaps.any() else series.array
     levels = present.unique()
     distinct = len(levels) == len(present) >= _FEWEST_IDENTIFIERS
     if 0 < len(levels) <= 2:
@@ -125,15 +126,15 @@ def infer_kind(name: str, series: "pd.Series[Any]") -> Kind:
         if None not in truths and len(truths) == len(levels):
             return Kind.BOOLEAN
     if series.dtype.kind in "iuf":
-        values = present.to_numpy(float)
+        values = np.asarray(present, float)
         if not len(values) or not np.array_equal(values, np.rint(values)):
             return Kind.CONTINUOUS
         row_numbers = distinct and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
         named = distinct and names_identifier(name)
         return Kind.IDENTIFIER if row_numbers or named else Kind.INTEGER
-    if len(levels) and Texts.tidy(levels).all_match(DATE):
+    if len(levels) and all_dates(Texts.tidy(levels)):
         return Kind.DATE
     boxed_numbers = {"integer", "floating", "mixed-integer-float"}
-    if series.dtype == object and pd.api.types.infer_dtype(levels) in boxed_numbers:
-        return infer_kind(name, present.astype(float))
+    if series.dtype == object and pd.api.types.infer_dtype(np.asarray(levels)) in boxed_numbers:
+        return infer_kind(name, series.dropna().astype(float))
     return Kind.IDENTIFIER if distinct else Kind.CATEGORICAL

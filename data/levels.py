@@ -43,6 +43,13 @@ def match_levels(
     return tuple(matched)
 
 
+def unknown_event(name: str) -> InputError:
+    return InputError(
+        f"column '{name}' is not coded 0/1 or yes/no, so which value is the event? "
+        f"Write it as {{column: {name}, value: ...}}."
+    )
+
+
 def _loosely(value: object) -> object:
     text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
     text = text.removesuffix(" 00:00:00").removesuffix(".")

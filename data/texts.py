@@ -61,8 +61,9 @@ class Texts:
         return np.asarray(found, dtype=bool)
 
     def all_match(self, pattern: str) -> bool:
-        first = Texts(self._array[:_FIRST_LOOK])
-        return bool(first.match(pattern).all() and self.match(pattern).all())
+        if len(self) > _FIRST_LOOK and not Texts(self._array[:_FIRST_LOOK]).all_match(pattern):
+            return False
+        return bool(self.match(pattern).all())
 
 
 def as_floats(series: "pd.Series[Any]") -> NDArray[np.float64]:

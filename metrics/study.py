@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data import Column, Dataset, Floats, InputError, Kind, Schema, Target
 from ..data.kinds import truth
+from ..data.levels import unknown_event
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,7 @@ class Outcome:
             two_codes = column.kind is Kind.INTEGER and column.max - column.min == 1
             return cls("auc" if column.discrete or two_codes else "r2", name, positive)
         if not positive:
-            raise InputError(
-                f"column '{column.name}' is not coded 0/1 or yes/no, so which value is the event? "
-                f"Write it as {{column: {column.name}, value: ...}}."
-            )
+            raise unknown_event(column.name)
         time = dataset.schema[target.time]
         if time.kind not in (Kind.CONTINUOUS, Kind.INTEGER) or time.min < 0:
             raise InputError(f"column '{time.name}' must hold times of 0 or more. Correct it.")

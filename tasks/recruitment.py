@@ -1,11 +1,14 @@
 """What a trial's recruitment order allows, and whether the effect drifts along it."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
 from ..data import Dataset, InputError
-from .analyses import Analyser, Undefined, model_of
+from .analyses import Analyser, model_of
+from .combining import attempt
+from .effects import interval_scores
 from .protocol import Score, Slot, Status
 from .split import Withholding
 
@@ -54,8 +57,5 @@ def order_interaction(dataset: Dataset, name: str) -> list[Score]:
     if "covariates" not in model_of(analysis).takes:
         return [slot.lacking(Status.SKIPPED, "the model is no regression") for slot in slots]
     order = (dataset.order - 1) / (dataset.patients - 1)
-    try:
-        interval = Analyser.of(dataset, analysis).interaction(order[dataset.patient])
-    except Undefined as fault:
-        return [slot.lacking(Status.UNDEFINED, str(fault)) for slot in slots]
-    return [slot.holding(value) for slot, value in zip(slots, interval, strict=True)]
+    found = attempt(Analyser.of(dataset, analysis).interaction, order[dataset.patient])
+    return interval_scores(partial(Slot, analysis=name), found, INTERACTION)

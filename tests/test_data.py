@@ -293,3 +293,15 @@ def test_the_largest_integer_does_not_overflow():
     frame = pd.DataFrame({"n": [5, 7, 7, 2**63 - 1]})
     schema = Schema.infer(frame)
     assert schema.decode(schema.encode(frame))["n"].tolist() == pytest.approx(frame["n"].tolist())
+
+
+def test_declared_levels_are_matched_in_one_pass(monkeypatch):
+    from synthgrid.data import levels
+
+    looked_at, loosely = [], levels._loosely
+    monkeypatch.setattr(levels, "_loosely", lambda value: looked_at.append(value) or loosely(value))
+    declared = {"code": {"kind": "categorical", "levels": [*range(400)]}}
+    frame = pd.DataFrame({"code": np.arange(600) % 300})
+    dataset = load_dataset({"name": "codes", "data": frame, "columns": declared})
+    assert dataset.schema["code"].levels == tuple(range(400))
+    assert len(looked_at) < 2000

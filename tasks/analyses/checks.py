@@ -1,9 +1,12 @@
 """Whether a dataset's analyses can be fitted to its columns, decided before any work starts."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ...data import Analysis, Dataset, InputError, Kind, Variable
 from ...data.errors import located
+from ...data.levels import unknown_event
 from .model import model_of
 
 MOST_TERMS = 500
@@ -19,6 +22,11 @@ def check_analyses(dataset: Dataset) -> None:
                 _check_columns(analysis, dataset)
 
 
+def check_terms(dataset: Dataset, names: Iterable[str], role: str) -> None:
+    if sum(len(dataset.schema[name].levels) or 1 for name in names) > MOST_TERMS:
+        raise InputError(f"the {role} make over {MOST_TERMS} terms. Use fewer, or fewer levels.")
+
+
 def _check_keys(analysis: Analysis) -> None:
     model = model_of(analysis)
     given = {key for key, value in analysis if value is not None and value != ()}
@@ -31,7 +39,7 @@ def _check_keys(analysis: Analysis) -> None:
 
 
 def _check_columns(analysis: Analysis, dataset: Dataset) -> None:
-    model, schema = model_of(analysis), dataset.schema
+    model = model_of(analysis)
     family = analysis.family or model.family
     if model.clustered and not dataset.id:
         raise InputError("this model clusters rows by patient, so the dataset needs an `id`.")
@@ -43,10 +51,7 @@ def _check_columns(analysis: Analysis, dataset: Dataset) -> None:
             )
     for name in {*analysis.covariates, *analysis.strata}.intersection(analysis.outcomes):
         raise InputError(f"column '{name}' is an outcome, so it cannot be adjusted for.")
-    if sum(len(schema[name].levels) or 1 for name in analysis.covariates) > MOST_TERMS:
-        raise InputError(
-            f"the covariates make over {MOST_TERMS} terms. Use fewer, or fewer levels."
-        )
+    check_terms(dataset, analysis.covariates, "covariates")
     for variable in filter(None, [analysis.event, analysis.outcome]):
         if family == "binomial":
             _check_indicator(variable, dataset)
@@ -60,10 +65,7 @@ def _check_columns(analysis: Analysis, dataset: Dataset) -> None:
 
 def _check_indicator(variable: Variable, dataset: Dataset) -> None:
     if not variable.value and dataset.schema[variable.column].kind is not Kind.BOOLEAN:
-        raise InputError(
-            f"column '{variable.column}' is not coded 0/1 or yes/no, so which value is the event? "
-            f"Write it as {{column: {variable.column}, value: ...}}."
-        )
+        raise unknown_event(variable.column)
 
 
 def _check_number(name: str, dataset: Dataset, signed: bool) -> None:

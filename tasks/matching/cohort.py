@@ -9,7 +9,7 @@ import numpy as np
 from ...data import Analysis, Column, Dataset, Floats, InputError, Kind, Mask, Roles, Schema
 from ...data.errors import located
 from ..analyses import Analyser, check_analyses, model_of
-from ..analyses.checks import MOST_TERMS
+from ..analyses.checks import check_terms
 from .imputation import impute
 
 FEWEST_IN_AN_ARM = 5
@@ -95,10 +95,7 @@ def check_cohort(dataset: Dataset) -> None:
     if dataset.visit:
         raise InputError("matching takes one row a patient. Keep one visit with `where`.")
     check_analyses(dataset)
-    if sum(len(dataset.schema[name].levels) or 1 for name in confounders) > MOST_TERMS:
-        raise InputError(
-            f"the confounders make over {MOST_TERMS} terms. Use fewer, or fewer levels."
-        )
+    check_terms(dataset, confounders, "confounders")
     for name, threshold in dataset.thresholds.items():
         if dataset.schema[name].kind not in (Kind.CONTINUOUS, Kind.INTEGER):
             raise InputError(f"column '{name}' holds no quantity. Take it out of `thresholds`.")
