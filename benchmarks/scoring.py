@@ -81,6 +81,15 @@ def quality():
         subprocess.run([sys.executable, __file__, str(rows)], check=True)
 
 
+def peak_gigabytes():
+    """Of this process, since the last call. Only Linux lets one start the count anew."""
+    if sys.platform != "linux":
+        return float("nan")
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak
+
+
 def survey(rows):
     """22 columns: a labour survey drawn afresh by trees, beside a second one."""
     parts = []
@@ -101,6 +110,6 @@ if __name__ == "__main__":
     generator.fit(split.frame, split.schema, 0)
     scores = list(task.score(split, Sampler(generator, split.schema, 0)))
     assert np.mean([score.status == "ok" for score in scores]) > 0.9
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
+    peak = peak_gigabytes()
     label = f"quality task, {dataset.patients:,} x {dataset.frame.shape[1]}"
     print(f"{label:<52}{time.perf_counter() - started:>11.1f} s, peak of the process {peak:.2f} GB")
