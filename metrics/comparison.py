@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,39 @@ MAX_QUERIES = 100_000
 LARGEST = 1e30
 """Infinite and absurd values are clipped to this, so that their squares stay finite."""
 
+_TRAINING = 0
+
 T = TypeVar("T")
+Memo = dict[object, object]
+
+
+@dataclass(frozen=True, eq=False)
+class _Basis:
+    """What all tables take from the training rows.
+
+    Nothing in this module refers back to its owner. Tables in a cycle would outlive their cell,
+    and fill a worker's memory long before Python looks for cycles.
+    """
+
+    schema: Schema
+    real: Floats
+    seed: int
+    max_queries: int | None
+
+    @cached_property
+    def order(self) -> Ints:
+        return column_order(self.real)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [self.schema.modelled[j] for j in self.order]
+
+    @cached_property
+    def gower(self) -> Gower:
+        return Gower(self.columns, self.real[:, self.order])
+
+    def rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *stream])
 
 
 class Reference:
@@ -36,43 +69,41 @@ class Reference:
     ) -> None:
         self.schema, self.study, self.seed = schema, study or Study(), seed
         self.max_queries = max_queries
-        self.real = Table(self, real, 0)
-        self.holdout = None if holdout is None else Table(self, holdout, 1)
+        self._basis = _Basis(schema, _clipped(real), seed, max_queries)
+        self.rng = self._basis.rng
+        self.real = Table(self._basis, self._basis.real, _TRAINING)
+        self.holdout = None if holdout is None else Table(self._basis, _clipped(holdout), 1)
+        self._memos: tuple[Memo, Memo] = {}, {}
 
     def compare(self, synthetic: Floats) -> "Comparison":
-        return Comparison(self, Table(self, synthetic, 2), self.holdout)
+        return Comparison(self, Table(self._basis, _clipped(synthetic), 2), self.holdout)
 
     def control(self, with_holdout: bool) -> "Comparison":
         """The holdout scored as if synthetic. Where a holdout is needed too, each gets a half."""
         if self.holdout is None:
             raise Inapplicable("it needs a holdout")
-        return self._halves if with_holdout else self._whole
+        synthetic, holdout = self._halves if with_holdout else (self.holdout, None)
+        return Comparison(self, synthetic, holdout, self._memos[with_holdout])
 
     @cached_property
-    def _whole(self) -> "Comparison":
-        return Comparison(self, cast(Table, self.holdout), None)
-
-    @cached_property
-    def _halves(self) -> "Comparison":
+    def _halves(self) -> tuple["Table", "Table"]:
         holdout = cast(Table, self.holdout)
         first, second = (holdout.values[rows] for rows in np.array_split(holdout.order, 2))
-        return Comparison(self, Table(self, first, 3), Table(self, second, 4))
+        return Table(self._basis, first, 3), Table(self._basis, second, 4)
 
-    @cached_property
-    def order(self) -> Ints:
-        return column_order(self.real.values)
-
-    @cached_property
+    @property
     def columns(self) -> list[Column]:
         """The columns of each table's `rows` and `points`."""
-        return [self.schema.modelled[j] for j in self.order]
+        return self._basis.columns
 
-    @cached_property
+    @property
     def gower(self) -> Gower:
-        return Gower(self.columns, self.real.rows)
+        return self._basis.gower
 
-    def rng(self, *stream: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, *stream])
+
+def _clipped(values: Floats) -> Floats:
+    huge = (values > LARGEST).any() or (values < -LARGEST).any()
+    return np.clip(values, -LARGEST, LARGEST) if huge else values
 
 
 class Table:
@@ -82,37 +113,35 @@ class Table:
     however a file is sorted and its columns are named or arranged.
     """
 
-    def __init__(self, reference: Reference, values: Floats, stream: int) -> None:
-        self._reference, self._stream = reference, stream
-        huge = (values > LARGEST).any() or (values < -LARGEST).any()
-        self.values = np.clip(values, -LARGEST, LARGEST) if huge else values
-        self._nearest: dict[Table, Neighbours] = {}
+    def __init__(self, basis: _Basis, values: Floats, stream: int) -> None:
+        self._basis, self.values, self._stream = basis, values, stream
+        self._nearest: WeakKeyDictionary[Table, Neighbours] = WeakKeyDictionary()
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
     def order(self) -> Ints:
-        by_content = row_order(self.values, self._reference.order)
-        return self._reference.rng(0, self._stream).permutation(by_content)
+        by_content = row_order(self.values, self._basis.order)
+        return self._basis.rng(0, self._stream).permutation(by_content)
 
     @cached_property
     def rows(self) -> Floats:
-        return self.values.T[self._reference.order].take(self.order, axis=1).T
+        return self.values.T[self._basis.order].take(self.order, axis=1).T
 
     @cached_property
     def named(self) -> dict[str, tuple[Column, Floats]]:
         """The columns of `rows`."""
-        return {c.name: (c, v) for c, v in zip(self._reference.columns, self.rows.T, strict=True)}
+        return {c.name: (c, v) for c, v in zip(self._basis.columns, self.rows.T, strict=True)}
 
     @cached_property
     def points(self) -> Floats:
-        return self._reference.gower(self.rows)
+        return self._basis.gower(self.rows)
 
     @property
     def queries(self) -> Floats:
         """The points whose neighbours are sought: all, up to the reference's limit."""
-        return self.points[: self._reference.max_queries]
+        return self.points[: self._basis.max_queries]
 
     @cached_property
     def index(self) -> Index:
@@ -125,12 +154,12 @@ class Table:
     def nearest(self, other: "Table") -> Neighbours:
         """For each query, its nearest row in `other`; in the training rows or itself, two."""
         if other not in self._nearest:
-            k = 2 if other in (self, self._reference.real) else 1
+            k = 2 if other is self or other._stream == _TRAINING else 1
             self._nearest[other] = other.index.nearest(self.queries, k)
         return self._nearest[other]
 
     def sample(self, n: int) -> "Table":
-        return self if n >= len(self) else Table(self._reference, self.values[self.order[:n]], 5)
+        return self if n >= len(self) else Table(self._basis, self.values[self.order[:n]], 5)
 
 
 def need_rows(fewest: int, *tables: Table) -> None:
@@ -147,7 +176,7 @@ class Comparison:
     reference: Reference
     synthetic: Table
     _holdout: Table | None
-    _memo: dict[object, object] = field(default_factory=dict)
+    _memo: Memo = field(default_factory=dict)
 
     @classmethod
     def of(

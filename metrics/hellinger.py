@@ -87,15 +87,11 @@ class Histograms:
         return np.sqrt(counts / rows[:, None])
 
 
-def histograms(tables: Comparison) -> Histograms:
-    return Histograms(tables.schema, tables.real.values)
-
-
 @metric("fidelity", ideal=0, worst=1)
 def hellinger(tables: Comparison) -> Measured:
     """How far apart each column's distribution is, gaps included."""
-    values = tables.synthetic.values
-    distances = tables.once(histograms).by_column(values, np.zeros(len(values), np.intp))
+    histograms, values = Histograms(tables.schema, tables.real.values), tables.synthetic.values
+    distances = histograms.by_column(values, np.zeros(len(values), np.intp))
     return mean_of_columns(tables.schema, distances[0])
 
 

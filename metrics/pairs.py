@@ -4,18 +4,18 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data import Floats, Mask, Schema
+from ..data import Floats, Mask
 from ..data.errors import Undefined
 from .comparison import Comparison
 from .declaration import Measured, metric
-from .hellinger import Codes, histograms
+from .hellinger import Codes, Histograms
 
 
 class Pairs:
     """The distinct pairs of a schema's columns, and their statistics in both tables."""
 
     def __init__(self, tables: Comparison) -> None:
-        self._tables = tables
+        self._schema = tables.schema
         self.discrete = np.array([column.discrete for column in tables.schema.modelled])
         if len(self.discrete) < 2:
             raise Undefined("it needs at least 2 columns")
@@ -36,7 +36,7 @@ class Pairs:
 
     @cached_property
     def codes(self) -> list[Codes]:
-        return [self._tables.once(histograms).codes(values) for values in self.values]
+        return [*map(Histograms(self._schema, self.values[0]).codes, self.values)]
 
     def contingency(self, codes: list[Codes]) -> Floats:
         """For each pair that is not numeric: 1 - TVD of its tables, and Cramér's V in each."""
@@ -74,9 +74,9 @@ class Pairs:
         """For each table, the strength of every pair, with these for the numeric ones."""
         return [*map(self.joined, np.nan_to_num(correlations), self.strengths)]
 
-    def measured(self, value: float, scores: Floats, schema: Schema) -> Measured:
+    def measured(self, value: float, scores: Floats) -> Measured:
         def parts() -> dict[tuple[str, ...], float]:
-            names = list(schema.position)
+            names = list(self._schema.position)
             pairs = zip(self.first, self.second, scores.tolist(), strict=True)
             return {(names[a], names[b]): score for a, b, score in pairs}
 
@@ -139,14 +139,14 @@ def pair_trends(tables: Comparison) -> Measured:
     pairs = tables.once(Pairs)
     real, other = np.nan_to_num(pairs.pearson)
     scores = pairs.joined(1 - np.abs(real - other) / 2, pairs.binned[:, 0])
-    return pairs.measured(scores.mean(), scores, tables.schema)
+    return pairs.measured(scores.mean(), scores)
 
 
 def _association_difference(tables: Comparison, correlations: Floats) -> Measured:
     pairs = tables.once(Pairs)
     real, other = pairs.associations(correlations)
     gaps = np.abs(real - other)
-    return pairs.measured(np.sqrt((gaps**2).mean()), gaps, tables.schema)
+    return pairs.measured(np.sqrt((gaps**2).mean()), gaps)
 
 
 @metric("fidelity", ideal=0, worst=2, range=(0, 2))

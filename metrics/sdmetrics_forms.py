@@ -45,7 +45,7 @@ def _pair_trends(tables: Comparison, correlation: float, association: float) -> 
     )
     if np.isnan(scores).all():
         raise Undefined("no pair is associated strongly enough to be counted")
-    return pairs.measured(float(np.nanmean(scores)), scores, tables.schema)
+    return pairs.measured(float(np.nanmean(scores)), scores)
 
 
 @metric("sdmetrics", ideal=1, worst=0)

@@ -16,7 +16,8 @@ class Places:
     """How many patients a refill needs in each group, that is, each arm of each stratum."""
 
     def __init__(self, split: Split) -> None:
-        self._split = split
+        # Not the split, which remembers this object: a cycle would keep its tables in memory.
+        self._schema, self._values, self._layout = split.schema, split.values, split.layout
         roles = split.schema.roles
         names = list(dict.fromkeys([*roles.arms, *roles.strata]))
         self._columns = [split.schema.position[name] for name in names]
@@ -76,8 +77,8 @@ class Places:
         while True:
             drawn += len(batch)
             groups = self.group_of(batch)
-            if self._split.layout:
-                groups[~self._split.layout.attended(batch).any(axis=1)] = -1
+            if self._layout:
+                groups[~self._layout.attended(batch).any(axis=1)] = -1
             rows = np.flatnonzero(groups >= 0)
             rows = rows[_places_in_line(groups[rows]) < (wanted - found)[groups[rows]]]
             kept.append(batch.take(rows, axis=0))
@@ -107,9 +108,11 @@ class Places:
 
     def _shortfall(self, drawn: int, found: Ints, wanted: Ints) -> str:
         worst = int(np.argmax((wanted - found) / np.maximum(wanted, 1)))
-        roles = self._split.schema.roles
-        frame, row = self._split.frame, self._example[worst]
-        group = " and ".join(f"{arm} = {frame[arm].iloc[row]}" for arm in roles.arms) or "the trial"
+        roles, example = (
+            self._schema.roles,
+            self._schema.decode(self._values[self._example[[worst]]]),
+        )
+        group = " and ".join(f"{arm} = {example[arm].iloc[0]}" for arm in roles.arms) or "the trial"
         if roles.strata:
             group += f" in one stratum of {', '.join(roles.strata)}"
         return (

@@ -1,9 +1,17 @@
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import Resampling, dataset, trial
 
 from synthgrid import metrics
 from synthgrid.metrics import Comparison, Interval, measure
+from synthgrid.tasks import Split, Trainer
+from synthgrid.tasks.accrual import Accrual
+from synthgrid.tasks.prediction import Prediction
+from synthgrid.tasks.quality import Quality
 
 
 def hellinger(real, synthetic):
@@ -61,3 +69,22 @@ def test_hellinger_runs_from_zero_to_one_on_constants(real, synthetic):
     real, synthetic = (pd.DataFrame({"x": [value] * 9}) for value in (real, synthetic))
     assert hellinger(real, real) == 0
     assert hellinger(real, synthetic) == 1
+
+
+@pytest.mark.parametrize("control", [False, True])
+@pytest.mark.parametrize("task", [Quality(), Prediction(("linear",)), Accrual()])
+def test_a_cells_tables_are_freed_without_a_search_for_cycles(task, control):
+    def cell():
+        data = dataset(trial(150, 7))
+        split = Split(data, task.withholding(data)(data, 0.3, 0))
+        sampler = Trainer(Resampling).fit(split.frame, split.schema, 0)
+        assert [*(task.score_real(split) if control else task.score(split, sampler))]
+        return weakref.ref(split.values)
+
+    task.warm_up(dataset())
+    cell()  # Imports and compiling leave cycles of their own.
+    gc.disable()
+    try:
+        assert cell()() is None
+    finally:
+        gc.enable()
