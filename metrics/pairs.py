@@ -4,18 +4,18 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data import Floats, Schema
+from ..data import Floats, Mask
 from ..data.errors import Undefined
 from .comparison import Comparison
 from .declaration import Measured, metric
-from .hellinger import Codes, histograms
+from .hellinger import Codes, Histograms
 
 
 class Pairs:
     """The distinct pairs of a schema's columns, and their statistics in both tables."""
 
     def __init__(self, tables: Comparison) -> None:
-        self._tables = tables
+        self._schema = tables.schema
         self.discrete = np.array([column.discrete for column in tables.schema.modelled])
         if len(self.discrete) < 2:
             raise Undefined("it needs at least 2 columns")
@@ -36,7 +36,7 @@ class Pairs:
 
     @cached_property
     def codes(self) -> list[Codes]:
-        return [self._tables.once(histograms).codes(values) for values in self.values]
+        return [*map(Histograms(self._schema, self.values[0]).codes, self.values)]
 
     def contingency(self, codes: list[Codes]) -> Floats:
         """For each pair that is not numeric: 1 - TVD of its tables, and Cramér's V in each."""
@@ -54,15 +54,15 @@ class Pairs:
     def strengths(self) -> Floats:
         """For each table and pair that is not numeric: Cramér's V, or eta if one is a number."""
         first, second = self.first[~self.numeric], self.second[~self.numeric]
-        label = np.where(self.discrete[first], first, second)
-        number = first + second - label
+        mixed = self.discrete[first] != self.discrete[second]
+        label = np.where(self.discrete[first], first, second)[mixed]
+        number = (first + second)[mixed] - label
+        among = np.where(self.discrete, np.cumsum(self.discrete), np.cumsum(~self.discrete)) - 1
         strengths = np.nan_to_num(self.binned[:, 1:].T)
         for t, (values, codes) in enumerate(zip(self.values, self.codes, strict=True)):
-            for j in np.flatnonzero(~self.discrete):
-                present = ~np.isnan(values[:, j])
-                x = _centred(values[present, j][:, None])[:, 0]
-                for p in np.flatnonzero(number == j):
-                    strengths[t, p] = _eta(codes[label[p]][present], x)
+            numbers = values[:, ~self.discrete]
+            etas = _etas(codes[self.discrete], _centred(numbers), ~np.isnan(numbers))
+            strengths[t, mixed] = etas[among[label], among[number]]
         return np.asarray(strengths)
 
     def joined(self, numeric: Floats, others: Floats) -> Floats:
@@ -74,9 +74,9 @@ class Pairs:
         """For each table, the strength of every pair, with these for the numeric ones."""
         return [*map(self.joined, np.nan_to_num(correlations), self.strengths)]
 
-    def measured(self, value: float, scores: Floats, schema: Schema) -> Measured:
+    def measured(self, value: float, scores: Floats) -> Measured:
         def parts() -> dict[tuple[str, ...], float]:
-            names = list(schema.position)
+            names = list(self._schema.position)
             pairs = zip(self.first, self.second, scores.tolist(), strict=True)
             return {(names[a], names[b]): score for a, b, score in pairs}
 
@@ -117,12 +117,20 @@ def _pearson(x: Floats) -> Floats:
     return np.asarray(np.clip(r, -1, 1))
 
 
-def _eta(groups: Codes, centred: Floats) -> float:
-    total = centred @ centred
-    if not total:
-        return 0.0
-    between = (np.bincount(groups, centred) ** 2 / np.maximum(np.bincount(groups), 1)).sum()
-    return float(np.sqrt(min(between / total, 1)))
+def _etas(labels: Codes, centred: Floats, present: Mask) -> Floats:
+    """The correlation ratio of each coded column with each number, on the rows that have it."""
+    from scipy.sparse import csc_array
+
+    n, totals = len(centred), np.einsum("ij,ij->j", centred, centred)
+    both, between = (
+        np.ascontiguousarray(np.hstack([centred, present])),
+        np.empty((len(labels), len(totals))),
+    )
+    for j, codes in enumerate(labels):
+        by_level = csc_array((np.ones(n), codes, np.arange(n + 1)), (codes.max() + 1, n))
+        sums, counts = np.hsplit(by_level @ both, 2)
+        between[j] = (sums**2 / np.maximum(counts, 1)).sum(axis=0)
+    return np.sqrt(np.minimum(between / np.where(totals, totals, 1), 1))
 
 
 @metric("fidelity", ideal=1, worst=0)
@@ -131,14 +139,14 @@ def pair_trends(tables: Comparison) -> Measured:
     pairs = tables.once(Pairs)
     real, other = np.nan_to_num(pairs.pearson)
     scores = pairs.joined(1 - np.abs(real - other) / 2, pairs.binned[:, 0])
-    return pairs.measured(scores.mean(), scores, tables.schema)
+    return pairs.measured(scores.mean(), scores)
 
 
 def _association_difference(tables: Comparison, correlations: Floats) -> Measured:
     pairs = tables.once(Pairs)
     real, other = pairs.associations(correlations)
     gaps = np.abs(real - other)
-    return pairs.measured(np.sqrt((gaps**2).mean()), gaps, tables.schema)
+    return pairs.measured(np.sqrt((gaps**2).mean()), gaps)
 
 
 @metric("fidelity", ideal=0, worst=2, range=(0, 2))
