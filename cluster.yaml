@@ -57,7 +57,7 @@ cluster_synced_files: []
 # Each list replaces a default of Ray's, which would install a nightly build and open the dashboard.
 setup_commands:
   - test -d ~/venv || python3 -m pip install --user uv==0.13.8
-  - test -d ~/venv || ~/.local/bin/uv venv --python 3.11.7 ~/venv
+  - test -d ~/venv || ~/.local/bin/uv venv --python 3.14.8 ~/venv
   - >-
     ~/.local/bin/uv pip install --python ~/venv --constraint ~/install/constraints.txt
     --reinstall-package synthgrid "ray[default]==2.61.0" boto3

@@ -1,7 +1,7 @@
 # The image for rayjob.yaml. Build it from dist/, so that the checkout stays out of it:
 #   pip wheel --no-deps -w dist . && cp constraints.txt dist
 #   docker build -f examples/Dockerfile -t IMAGE dist
-FROM python:3.11.7-slim
+FROM python:3.14.8-slim
 # KubeRay's health probes may call wget.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 wget \
     && rm -r /var/lib/apt/lists/*

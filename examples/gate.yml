@@ -10,7 +10,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
-        with: {python-version: "3.11", cache: pip}
+        with: {python-version: "3.14", cache: pip}
       - run: pip install -r requirements.txt
       - run: synthgrid check-generator spec.yaml
       - run: synthgrid run spec.yaml --out results

@@ -88,7 +88,7 @@ def test_nodes_install_the_wheel_on_pinned_versions_and_get_no_checkout(cluster)
     setups = ["\n".join(cluster[f"{role}_setup_commands"]) for role in ("head", "worker")]
     for text in [*setups, (ROOT / "examples/Dockerfile").read_text()]:
         assert f"ray[default]=={RAY}" in text
-        assert re.search(r"python[ :]3\.11\.\d", text)
+        assert re.search(r"python[ :]3\.14\.\d", text)
         extras = re.search(rf"/{WHEEL}\[(.*)\]", text)[1].split(",")
         assert {*extras} <= PROJECT["optional-dependencies"].keys()
 
