@@ -58,7 +58,7 @@ def enlarged(small, folder, generators, copies, seeds):
                 for s in manifest["series"]
                 if (s["generator"], s["dataset"]) == (model, origin)
             ]
-        for i, batch in enumerate(itertools.zip_longest(*[iter(tables)] * 2)):
+        for i, batch in enumerate(itertools.batched(tables, 2, strict=False)):
             pq.write_table(pa.concat_tables(batch), folder / f"scores/part-{part}-{i}.parquet")
         rows += sum(map(len, tables))
     described = {name: manifest["datasets"][origin] for name, origin in datasets.items()}

@@ -12,6 +12,7 @@ os.environ.update(
     dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 )
 
+import boards
 import matching
 import neural
 import numpy as np
@@ -19,6 +20,9 @@ import peers
 import private
 import scale
 import scoring
+import sweep_commands
+import sweep_generators
+import sweep_scores
 from lifelines import CoxPHFitter
 from timing import (
     SYNTHGRID,
@@ -97,7 +101,9 @@ if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     parts = (start, cox, network, trees, overhead, grid, scoring.metrics, scoring.quality)
     parts += (neural.package, neural.fits, matching.pairs, private.steps, private.marginals)
-    parts += (scale.million, scale.cores, scale.ceiling, scale.feed)
+    parts += (scale.million, scale.cores, scale.ceiling, scale.feed, boards.boards)
+    parts += (sweep_generators.generators, sweep_scores.each_metric, sweep_scores.each_task)
+    parts += (sweep_commands.commands,)
     everything = {part.__name__: part for part in parts}
     print(f"{'':<52}{'synthgrid':>14}{'peer':>15}{'ratio':>9}")
     for chosen in sys.argv[1:] or everything:

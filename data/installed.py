@@ -9,12 +9,9 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import redirect_stdout
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from pathlib import Path
-from typing import TypeVar
 
 from .errors import InputError, located
 from .plugins import Plugin, find_plugin
-
-T = TypeVar("T")
 
 
 def installed_names(noun: str) -> list[str]:
@@ -33,7 +30,7 @@ def find_installed(noun: str, name: str) -> Plugin | None:
         return find_plugin(next(iter(points)).value.partition("[")[0].replace(" ", ""), Path())
 
 
-def survey(noun: str, taken: Container[str], describe: Callable[[str], T]) -> Iterator[T]:
+def survey[T](noun: str, taken: Container[str], describe: Callable[[str], T]) -> Iterator[T]:
     """What `describe` makes of each installed name. One that cannot be used is a warning."""
     for name in installed_names(noun):
         try:

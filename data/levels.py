@@ -10,6 +10,7 @@ from .errors import MOST_NAMES_LISTED, InputError, suggest
 from .kinds import truth
 
 FEWEST_SHARING = 5
+"""A value that fewer rows have could name a patient, so no message shows it."""
 
 
 def find_levels(levels: Sequence[Any], values: Sequence[Any]) -> list[Any]:

@@ -6,16 +6,14 @@ import traceback
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from .errors import InputError, suggest
 from .installed import find_installed, installed_names
 from .plugins import Plugin, find_plugin, is_reference
 
-T = TypeVar("T")
 
-
-class Registry(Generic[T]):
+class Registry[T]:
     """What the modules of `package` declare. A new module needs no entry anywhere else.
 
     Every module is imported on the first look-up, so heavy libraries belong inside functions.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -25,7 +25,6 @@ MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 1_000_000
 MAX_NAME_LENGTH = 200
 
-T = TypeVar("T")
 
 _LAYOUT = re.compile("(^|[:,-])[ \xa0]+", re.MULTILINE)
 _YAML_MENDS = {
@@ -46,7 +45,7 @@ def _printable(name: str) -> str:
     return name
 
 
-Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+type Several[T] = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 """A list, which may be written as its only item."""
 
 Name = Annotated[str, AfterValidator(_printable)]
@@ -120,7 +119,7 @@ def check_params(function: Callable[..., object], params: Mapping[str, Any]) -> 
         raise InputError(f"{error}. Give it under `params`.") from None
 
 
-def construct(cls: type[T], params: Mapping[str, Any], folder: Path | None = None) -> T:
+def construct[T](cls: type[T], params: Mapping[str, Any], folder: Path | None = None) -> T:
     """An instance of a dataclass, with its fields validated by their annotations.
 
     Validators get `folder`, to which any paths are relative, as their context.

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -70,10 +70,8 @@ GENERATORS: Registry[type[Generator]] = Registry("generator", __package__)
 ADAPTERS: Registry[type[Generator]] = Registry("adapter", __package__)
 """Named like generators, but apart from them: each needs software that synthgrid does not bring."""
 
-G = TypeVar("G", bound=Generator)
 
-
-def generator(name: str, traits: Traits) -> Callable[[type[G]], type[G]]:
+def generator[G: Generator](name: str, traits: Traits) -> Callable[[type[G]], type[G]]:
     """Declare a dataclass as a built-in generator. Its fields are its parameters."""
 
     def declare(cls: type[G]) -> type[G]:

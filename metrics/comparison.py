@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,7 +22,6 @@ LARGEST = 1e30
 
 _TRAINING = 0
 
-T = TypeVar("T")
 Memo = dict[object, object]
 
 
@@ -211,7 +210,7 @@ class Comparison:
             raise Inapplicable("it needs a holdout")
         return self._holdout
 
-    def once(self, compute: Callable[[Self], T]) -> T:
+    def once[T](self, compute: Callable[[Self], T]) -> T:
         """Share a step between the metrics that need it."""
         if compute not in self._memo:
             self._memo[compute] = compute(self)

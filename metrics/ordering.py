@@ -9,7 +9,7 @@ Hashes = NDArray[np.uint64]
 
 
 def column_order(values: Floats) -> Ints:
-    margins = [_hashed(column).sum() for column in values.T]
+    margins = [np.uint64(_hashed(column).sum()) for column in values.T]
     # Two yes/no columns may have one margin. The rows in which they say yes tell them apart.
     rows = np.zeros(len(values), np.uint64)
     for column, margin in zip(values.T, margins, strict=True):

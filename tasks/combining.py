@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from statistics import fmean
-from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -13,11 +12,10 @@ from .analyses import Estimate, Undefined
 
 Outcome = Interval | Undefined
 
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
-
-def attempt(compute: Callable[[*Arguments], T], *arguments: *Arguments) -> T | Undefined:
+def attempt[*Arguments, T](
+    compute: Callable[[*Arguments], T], *arguments: *Arguments
+) -> T | Undefined:
     """The result, or the reason why it does not exist."""
     try:
         return compute(*arguments)

@@ -51,7 +51,7 @@ class Places:
         homeless = places._groups(split.withheld_values[late < 0], arms)
         if (homeless < 0).any():
             raise SampleError("an arm has no early patients to learn from; lower r")
-        for code, count in enumerate(np.bincount(homeless)):
+        for code, count in enumerate(np.bincount(homeless).tolist()):
             places.needed += apportion(count, places.early * (places._arm_of == code))
         return places
 

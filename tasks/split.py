@@ -5,15 +5,13 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
 
 from ..data import Dataset, Floats, Ints, Mask, Schema
 from ..data.visits import VisitLayout
-
-T = TypeVar("T")
 
 
 def stream(*coordinates: int | float | str) -> int:
@@ -108,7 +106,7 @@ class Split:
             self.layout.lengthen(patients) if self.layout else (patients, np.arange(len(patients)))
         )
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Share a result between the cells that have this split."""
         if key not in self._memo:
             self._memo[key] = compute()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -13,7 +13,7 @@ from ..contract import Span
 from . import _core as core
 from .base import ROWS_A_PASS, Neural
 
-Network: TypeAlias = "Callable[[core.Tensor, core.Noise], core.Tensor]"
+type Network = Callable[[core.Tensor, core.Noise], core.Tensor]
 """From one-hot conditions, which may have no columns, to a row's outputs before activation."""
 
 Averaging = Annotated[float, Field(ge=0, lt=1)]

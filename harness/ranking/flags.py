@@ -15,7 +15,7 @@ from .resampling import mean_of
 
 LEAKS, COPIES, INFLATES = "leaks", "copies", "inflates false positives"
 GRADES = {LEAKS: 1, INFLATES: 1, COPIES: 2}
-LEVEL = 0.01
+FLAG_LEVEL = 0.01
 NOMINAL = 0.05
 MARGINS = {"membership_auc": 0.05, "new_rows": 0.05, "false_positive_rate": 0.02}
 """With enough seeds any excess is beyond noise. One under its margin raises no flag."""
@@ -36,7 +36,7 @@ def evidence(results: Results) -> pd.DataFrame:
             tests += [*_leaks(panel), *_false_positives(panel, task["variants"][0])]
     table = pd.concat(tests, ignore_index=True) if tests else pd.DataFrame(columns=_COLUMNS)
     table = table[table["generator"] != REAL].dropna(subset="value")
-    allowed = LEVEL / table.groupby(["generator", "flag"])["p"].transform("size")
+    allowed = FLAG_LEVEL / table.groupby(["generator", "flag"])["p"].transform("size")
     excess = (table["value"] - table["expected"]).abs()
     raised = (table["p"] < allowed) & (excess > table["metric"].map(MARGINS))
     flag = table["flag"].mask(raised & (excess > table["metric"].map(COPYING)), COPIES)

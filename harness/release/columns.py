@@ -13,7 +13,7 @@ from ...data.kinds import infer_kind
 from .declared import as_declared
 from .identifiers import may_identify, names_person
 
-FEWEST_SHARING = 3
+FEWEST_HOLDERS = 3
 """Text that fewer patients have is never written, unless it is a declared level."""
 FIRST_IDENTIFIER = 1_000_000_001
 _READING = re.compile(r"\d{1,3}[/:]\d{2,3}")
@@ -35,7 +35,7 @@ class Plan:
         for names, words in (
             (self.fresh, "Identifiers, numbered afresh"),
             (self.blank, "Free text, left blank"),
-            (self.thinned, f"Values of under {FEWEST_SHARING} patients are treated as missing in"),
+            (self.thinned, f"Values of under {FEWEST_HOLDERS} patients are treated as missing in"),
         ):
             if names:
                 yield f"{words}: {', '.join(names)}."
@@ -82,7 +82,7 @@ def plan_columns(card: Card, table: pd.DataFrame, private: bool) -> tuple[Plan, 
             )
         elif kind is Kind.CATEGORICAL and series.dtype.kind not in "iuf":
             sharing = pd.Series(patient, table.index).groupby(series, observed=True).nunique()
-            rare = sharing.index[sharing < FEWEST_SHARING]
+            rare = sharing.index[sharing < FEWEST_HOLDERS]
             if 2 * series.isin(rare).sum() > series.count():
                 plan.blank.append(name)
             elif len(rare):

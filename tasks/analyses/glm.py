@@ -27,7 +27,8 @@ def solve(y: Floats, x: Floats, family: str, offset: Floats, weight: Floats) -> 
     binomial = family == "binomial"
     mean = (y + 0.5) / 2 if binomial else (y + y.mean()) / 2
     eta = np.log(mean / (1 - mean) if binomial else mean)
-    beta, unexplained = np.zeros(x.shape[1]), eta - offset
+    beta = np.zeros(x.shape[1])
+    unexplained: Floats | float = eta - offset
     with np.errstate(all="ignore"):
         for iteration in range(MOST_ITERATIONS):
             information = weight * (mean * (1 - mean) if binomial else mean)

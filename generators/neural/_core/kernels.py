@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..encoding import Layout
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 _AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _MOST_THREADS = 2

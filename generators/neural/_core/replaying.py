@@ -1,4 +1,4 @@
-"""A training step as a CUDA graph. To launch its small kernels singly takes longer than they run."""
+"""A training step as a CUDA graph. Launched singly, its small kernels leave a GPU idle."""
 
 from collections import Counter
 from collections.abc import Callable

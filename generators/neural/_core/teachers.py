@@ -40,7 +40,7 @@ class Teachers:
         )
         self._optimiser = Adam(weights, rate, (0.5, 0.999))
 
-        seated = np.arange(max(sizes.max(), 1)) < sizes[:, None]
+        seated = np.arange(sizes.max(initial=1)) < sizes[:, None]
         seats = np.full(seated.shape, -1)
         seats[seated] = np.argsort(owner, kind="stable")
         self._shares = weights.constant((seated / np.maximum(sizes, 1)[:, None])[..., None]).float()
