@@ -254,6 +254,10 @@ def test_page_matching(follow):
     assert [spec.cells for spec in follow().specs] == [4 * 2 * 10]
 
 
+def test_page_suite(follow):
+    assert [spec.cells for spec in follow().specs] == [3 * 200]
+
+
 def test_page_simulations(follow):
     assert [spec.cells for spec in follow().specs] == [4 * 2 * 1000]
 
