@@ -29,4 +29,4 @@ class Nothing(Task):
 class AsManyAsAccrual(Nothing):
     def score_real(self, split):
         values = np.random.default_rng().random(len(SLOTS))
-        return [*super().score_real(split), *map(Slot.holding, SLOTS, values)]
+        return [*super().score_real(split), *map(Slot.holding, SLOTS, values, strict=True)]

@@ -110,7 +110,7 @@ def _coded(column: TextColumn, spec: ColumnSpec) -> bool:
 
 
 def _without_worded_gaps(
-    series: "pd.Series[Any]", column: TextColumn, spec: ColumnSpec
+    series: pd.Series[Any], column: TextColumn, spec: ColumnSpec
 ) -> TextColumn:
     if _coded(column, spec) or not column.words.among(WORDED_GAPS).any():
         return column
@@ -125,7 +125,7 @@ def _decimal_marks(values: Texts) -> list[str]:
     return [point for point, pattern in _NUMBER.items() if values.all_match(pattern)]
 
 
-def _standard(series: "pd.Series[Any]", spelling: Spelling) -> "pd.Series[Any]":
+def _standard(series: pd.Series[Any], spelling: Spelling) -> pd.Series[Any]:
     """A column that came typed, in one dtype for its kind, with codes such as -99 made missing."""
     if series.dtype.kind == "M":
         dates = pd.to_datetime(series, utc=True).dt.tz_localize(None)
@@ -156,7 +156,7 @@ def _standard(series: "pd.Series[Any]", spelling: Spelling) -> "pd.Series[Any]":
 
 def _typed(
     column: TextColumn, spec: ColumnSpec, marks: list[str], table: _Table, analysed: bool
-) -> "pd.Series[Any]":
+) -> pd.Series[Any]:
     values = column.values
     if spec.kind is Kind.IDENTIFIER:
         present = ~column.texts.among({""})
@@ -199,9 +199,7 @@ def _without_unit(values: Texts) -> Texts:
     return values
 
 
-def _numbers(
-    column: TextColumn, values: Texts, marks: list[str], table: _Table
-) -> "pd.Series[Any]":
+def _numbers(column: TextColumn, values: Texts, marks: list[str], table: _Table) -> pd.Series[Any]:
     # Other columns' commas do not make 1.234 a thousand: they may be lists, as 1,2 is.
     doubtful = table.point == "," and not table.spelling.decimal and len(marks) > 1
     if doubtful and values.match(r".*\..*").any():
@@ -217,16 +215,14 @@ def _numbers(
     return _standard(column.spread(plain.numbers(), column.filled), table.spelling)
 
 
-def _dates(column: TextColumn, spec: ColumnSpec) -> "pd.Series[Any]":
+def _dates(column: TextColumn, spec: ColumnSpec) -> pd.Series[Any]:
     dates = parse_dates(column.values, column.name, spec.format)
     if dates.hasnans:
         raise column.refuse(np.asarray(dates.notna()), "dates")
     return column.spread(dates.to_numpy(), column.filled)
 
 
-def _levels(
-    column: TextColumn, spec: ColumnSpec, table: _Table, analysed: bool
-) -> "pd.Series[Any]":
+def _levels(column: TextColumn, spec: ColumnSpec, table: _Table, analysed: bool) -> pd.Series[Any]:
     """Categories, each in its declared spelling or else its commonest."""
     declared = [str(level) for level in spec.levels or ()]
     yes_no = _key(column.values).among(TRUE_WORDS | FALSE_WORDS).all()

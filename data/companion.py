@@ -45,7 +45,7 @@ def load_companion(card: Card, dataset: Dataset) -> tuple[pd.DataFrame, Ints]:
         return frame, np.asarray(table.groupby(list(card.id), dropna=False).ngroup(), np.intp)
 
 
-def _spelt(series: "pd.Series[Any]", column: Column) -> "pd.Series[Any]":
+def _spelt(series: pd.Series[Any], column: Column) -> pd.Series[Any]:
     if not column.discrete:
         return series
     codes, seen = pd.factorize(series)

@@ -201,7 +201,7 @@ def _patients(card: Card, table: pd.DataFrame) -> Ints:
     return np.asarray(table.groupby(list(card.id), sort=False, observed=True).ngroup(), np.intp)
 
 
-def _order(series: "pd.Series[Any]", patient: Ints) -> Floats:
+def _order(series: pd.Series[Any], patient: Ints) -> Floats:
     if series.dtype.kind not in "iufM":
         # P9 comes before P10, so text is ordered by its number, after one common prefix.
         parts = series.astype(str).str.extract(r"^(\D*)(\d+)$")
@@ -247,7 +247,7 @@ def _declarations(card: Card, table: pd.DataFrame) -> dict[str, ColumnSpec]:
     return declarations
 
 
-def _typed(levels: Sequence[Any], series: "pd.Series[Any]") -> Iterator[Any]:
+def _typed(levels: Sequence[Any], series: pd.Series[Any]) -> Iterator[Any]:
     """Declared levels as the column would hold them, whether or not any row does."""
     numeric = series.dtype.kind in "iuf"
     own = set(series.cat.categories) if isinstance(series.dtype, pd.CategoricalDtype) else set()
@@ -264,7 +264,7 @@ def _typed(levels: Sequence[Any], series: "pd.Series[Any]") -> Iterator[Any]:
             yield level if isinstance(level, int | float) else match_levels(series, [level])[0]
 
 
-def _check_domain(column: Column, series: "pd.Series[Any]") -> None:
+def _check_domain(column: Column, series: pd.Series[Any]) -> None:
     outside = series.index[~column.valid(column.encode(series))]
     if len(outside):
         raise InputError(

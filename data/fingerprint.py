@@ -14,6 +14,8 @@ from pydantic import BaseModel
 from .sources import Sources, is_library
 
 _BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__"}
+_ANNOTATIONS = {"__annotate_func__", "__annotations_cache__"}
+"""The second appears when they are first read."""
 _CACHES = {"_abc_impl", "__slotnames__", "__dataclass_fields__", "__dataclass_params__"}
 
 
@@ -72,7 +74,8 @@ def _parts(value: Any) -> list[Any]:
         if is_library(module or "builtins"):
             return [module, getattr(value, "__qualname__", None)]
         if inspect.isclass(value):
-            members = {k: v for k, v in vars(value).items() if k not in _BOOKKEEPING | _CACHES}
+            ignored = _BOOKKEEPING | _ANNOTATIONS | _CACHES
+            members = {k: v for k, v in vars(value).items() if k not in ignored}
             return [value.__bases__, members]
         if inspect.isfunction(value):
             used = {k: value.__globals__[k] for k in _names(value.__code__) & {*value.__globals__}}

@@ -113,7 +113,7 @@ def names_identifier(name: object) -> bool:
     return bool(_IDENTIFIER_NAME.fullmatch(str(name)))
 
 
-def infer_kind(name: str, series: "pd.Series[Any]") -> Kind:
+def infer_kind(name: str, series: pd.Series[Any]) -> Kind:
     """The kind of a column, from its dtype and values; only for an identifier, its name too."""
     if series.dtype.kind == "M":
         return Kind.DATE

@@ -12,7 +12,7 @@ from .kinds import ColumnSpec, Kind
 from .texts import as_floats
 
 
-def labelled(series: "pd.Series[Any]", labels: Mapping[Any, str], card: Card) -> "pd.Series[Any]":
+def labelled(series: pd.Series[Any], labels: Mapping[Any, str], card: Card) -> pd.Series[Any]:
     """The labels, unless the card declares a quantity or names the levels by their codes."""
     name, numeric = str(series.name), series.dtype.kind in "iuf"
     if numeric:  # The labels of Stata's `.a` and its like belong to no value.

@@ -29,7 +29,7 @@ def find_levels(levels: Sequence[Any], values: Sequence[Any]) -> list[Any]:
 
 
 def match_levels(
-    series: "pd.Series[Any]", values: Sequence[Any], private: bool = False
+    series: pd.Series[Any], values: Sequence[Any], private: bool = False
 ) -> tuple[Any, ...]:
     """The levels of `series` that a spec's `values` mean."""
     levels = series.dropna().unique().tolist() if values else []

@@ -97,7 +97,7 @@ def _from_object(target: Any) -> Plugin:
         if own:  # Workers cannot import a notebook or a test file, so it goes by value.
             cloudpickle.register_pickle_by_value(module)
         pickled = cloudpickle.dumps(target)
-    except (TypeError, pickle.PicklingError) as error:
+    except (NameError, TypeError, pickle.PicklingError) as error:
         raise InputError(
             f"{name} cannot be sent to workers ({describe_error(error)}). "
             "Put it in a file and name it as file.py:Name."

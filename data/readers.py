@@ -65,12 +65,12 @@ def _opened(path: Path | Url, encoding: str) -> Iterator[bool]:
         if size > MAX_FILE_BYTES:
             raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Use a sample of it.")
         yield folder
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         raise InputError(
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its "
             "`encoding` (such as cp1252, or utf-16 for Excel's Unicode Text)."
         ) from None
-    except (pa.ArrowException, csv.Error):
+    except pa.ArrowException, csv.Error:
         raise InputError(f"{path} is damaged or is no CSV or Parquet file. Save it anew.") from None
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror or error}).") from None

@@ -65,7 +65,7 @@ class Column:
         return self.kind in (Kind.CATEGORICAL, Kind.BOOLEAN)
 
     @classmethod
-    def describe(cls, name: str, series: "pd.Series[Any]", declared: ColumnSpec) -> Self:
+    def describe(cls, name: str, series: pd.Series[Any], declared: ColumnSpec) -> Self:
         """The column that holds `series`, with `declared` taking precedence over the data."""
         kind = declared.kind or infer_kind(name, series)
         dtype = str(series.dtype)
@@ -114,7 +114,7 @@ class Column:
             [values == code for code in range(1, len(self.levels))] if self.discrete else [values]
         )
 
-    def encode(self, series: "pd.Series[Any]") -> Floats:
+    def encode(self, series: pd.Series[Any]) -> Floats:
         """Numbers, with NaN for missing. A level is its position; any other is `len(levels)`."""
         try:
             if self.discrete:
@@ -128,7 +128,7 @@ class Column:
             return as_floats(pd.to_numeric(series))
         except InputError:
             raise
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise EncodingError(
                 f"column '{self.name}' should be {self.kind} and holds values that are not"
             ) from None
@@ -186,7 +186,7 @@ class Column:
     def _code_of(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
-    def _encode_levels(self, series: "pd.Series[Any]") -> Floats:
+    def _encode_levels(self, series: pd.Series[Any]) -> Floats:
         values: Any = series.values
         if self._counts_from_zero and series.dtype == self.dtype and values.min(initial=0) >= 0:
             return np.asarray(np.minimum(values, len(self.levels)), float)
@@ -198,7 +198,7 @@ class Column:
         codes = [self._code_of.get(level, len(self.levels)) for level in seen.tolist()]
         return np.array([*codes, np.nan]).take(positions)
 
-    def _encode_dates(self, series: "pd.Series[Any]") -> Floats:
+    def _encode_dates(self, series: pd.Series[Any]) -> Floats:
         if series.dtype.kind == "M":
             dates = pd.DatetimeIndex(series)
         else:

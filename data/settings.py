@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -103,10 +104,15 @@ def validating() -> Iterator[None]:
         raise InputError("\n".join(lines)) from None
 
 
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """A plug-in's annotations may name what it imports for type checkers alone."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def check_params(function: Callable[..., object], params: Mapping[str, Any]) -> None:
     """Refuse parameters that the signature of a class or function does not take."""
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
     except ValueError:  # Compiled code may have none.
         return
     if not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):

@@ -22,7 +22,7 @@ class Texts:
         self._array = array
 
     @classmethod
-    def tidy(cls, values: Any) -> "Texts":
+    def tidy(cls, values: Any) -> Texts:
         """`values` as text in one Unicode form, with no padding and single spaces."""
         array = pa.array(pd.array(values, dtype="string[pyarrow]")).cast(pa.large_string())
         if not pc.all(pc.string_is_ascii(array), min_count=0).as_py():
@@ -33,7 +33,7 @@ class Texts:
     def __len__(self) -> int:
         return len(self._array)
 
-    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Texts":
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> Texts:
         return self if chosen.all() else Texts(self._array.filter(chosen))
 
     def first(self) -> str:
@@ -45,10 +45,10 @@ class Texts:
     def numbers(self) -> NDArray[np.float64]:
         return np.asarray(self._array.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
-    def lower(self) -> "Texts":
+    def lower(self) -> Texts:
         return Texts(pc.utf8_lower(self._array))
 
-    def replace(self, pattern: str, by: str) -> "Texts":
+    def replace(self, pattern: str, by: str) -> Texts:
         if not pc.any(pc.match_substring_regex(self._array, pattern)).as_py():
             return self
         return Texts(pc.replace_substring_regex(self._array, pattern, by))
@@ -66,7 +66,7 @@ class Texts:
         return bool(self.match(pattern).all())
 
 
-def as_floats(series: "pd.Series[Any]") -> NDArray[np.float64]:
+def as_floats(series: pd.Series[Any]) -> NDArray[np.float64]:
     """Numbers as float64. A float32 stands for its shortest decimal, so 0.1 stays equal to 0.1."""
     if series.dtype.kind == "f" and getattr(series.dtype, "itemsize", 8) == 4:
         return Texts(pa.array(series).cast(pa.string())).numbers()
@@ -79,7 +79,7 @@ class TextColumn:
     `filled` marks the texts that are none of `gap_words`, and `gaps` holds those that occur.
     """
 
-    def __init__(self, series: "pd.Series[Any]", gap_words: Collection[str]) -> None:
+    def __init__(self, series: pd.Series[Any], gap_words: Collection[str]) -> None:
         self.name, self._index = str(series.name), series.index
         self.categorical = isinstance(series.dtype, pd.CategoricalDtype)
         try:
@@ -89,7 +89,7 @@ class TextColumn:
             raise InputError(
                 f"column '{self.name}' holds bytes that are not UTF-8. Decode it, or `drop` it."
             ) from None
-        except (TypeError, pa.ArrowException):
+        except TypeError, pa.ArrowException:
             raise InputError(
                 f"column '{self.name}' holds lists or records. Flatten it, or `drop` it."
             ) from None
@@ -100,7 +100,7 @@ class TextColumn:
         if (self.positions < 0).any():
             self.gaps.add("")
 
-    def spread(self, values: Any, chosen: NDArray[np.bool_]) -> "pd.Series[Any]":
+    def spread(self, values: Any, chosen: NDArray[np.bool_]) -> pd.Series[Any]:
         """The column with `values` in place of the `chosen` texts, and gaps for the others."""
         at = np.append(np.where(chosen, np.cumsum(chosen) - 1, -1), -1)[self.positions]
         taken = pd.api.extensions.take(values, at, allow_fill=True)

@@ -101,7 +101,7 @@ def _chosen(book: CalamineWorkbook, name: str | None, path: Path | Url) -> Calam
     return used[0] if used else book.get_sheet_by_index(0, load_merged_cells=True)
 
 
-def _column(cells: Any, decimal: str | None) -> "pd.Series[Any]":
+def _column(cells: Any, decimal: str | None) -> pd.Series[Any]:
     if {*map(type, cells)} <= {int, float, type(None)}:
         return pd.Series(cells.astype(float))
     return pd.Series([_text(cell, decimal) for cell in cells], dtype="string[pyarrow]")

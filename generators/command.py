@@ -95,7 +95,7 @@ class Command:
             self._call(space, self.sample_command, seed, rows=n, out=out)
             try:
                 rows = pd.read_parquet(out).reset_index(drop=True)
-            except (OSError, ValueError, NotImplementedError):
+            except OSError, ValueError, NotImplementedError:
                 fault = "wrote no readable Parquet file to '{out}'."
                 raise space.fault(self.sample_command, fault) from None
         for column in self._schema.modelled:
@@ -114,7 +114,7 @@ class Command:
         return model
 
 
-def _storable(column: Column, series: "pd.Series[Any]") -> "pd.Series[Any]":
+def _storable(column: Column, series: pd.Series[Any]) -> pd.Series[Any]:
     """A Parquet column has one type, so mixed levels go as text."""
     mixed = len({type(level) for level in column.levels}) > 1
     return series.astype(object).map(str, na_action="ignore") if mixed else series
@@ -129,7 +129,7 @@ def _described(schema: Schema) -> bytes:
     return json.dumps({"columns": columns, "roles": asdict(schema.roles)}, default=str).encode()
 
 
-def _as_levels(column: Column, series: "pd.Series[Any]") -> Any:
+def _as_levels(column: Column, series: pd.Series[Any]) -> Any:
     """R returns the level 1 as "1". One that the column lacks stays, and is scored as invalid."""
     codes, seen = pd.factorize(series)
     exact = {str(level): level for level in column.levels}

@@ -1,6 +1,5 @@
 """What a generator is, and how a built-in one is declared."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 from ..data import Schema
 from ..data.plugins import Plugin
 from ..data.registry import Registry
-from ..data.settings import check_params, construct
+from ..data.settings import check_params, construct, signature_of
 
 
 class Generator(Protocol):
@@ -90,8 +89,8 @@ def traits_of(cls: object) -> Traits:
 def takes_context(generator: Any) -> bool:
     """Of a generator, or of its class."""
     try:
-        return "context" in inspect.signature(generator.fit).parameters
-    except (AttributeError, TypeError, ValueError):  # Compiled code may have no signature.
+        return "context" in signature_of(generator.fit).parameters
+    except AttributeError, TypeError, ValueError:  # Compiled code may have no signature.
         return False
 
 

@@ -6,7 +6,6 @@ replace what it takes for personal data with fakes.
 """
 
 import importlib.util
-import inspect
 import sys
 import warnings
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ import pandas as pd
 
 from ..data import InputError, Schema
 from ..data.errors import located, suggest
-from ..data.settings import check_params
+from ..data.settings import check_params, signature_of
 from .contract import ADAPTERS, Context, Traits
 
 _SUFFIX = "Synthesizer"
@@ -78,7 +77,7 @@ class SDV:
         if not columns:
             return
         cls, options = self._class(), dict(self.options)
-        if "enable_gpu" in inspect.signature(cls).parameters:  # Only if the cell was given one.
+        if "enable_gpu" in signature_of(cls).parameters:  # Only if the cell was given one.
             options["enable_gpu"] = context is not None and context.device.startswith("cuda")
         with _contained(seed):
             metadata = Metadata.load_from_dict({"tables": {_TABLE: {"columns": kinds}}})

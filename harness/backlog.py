@@ -103,7 +103,7 @@ class Batch:
     def demand(self) -> Demand:
         return self.lane.demand.scoring if self.model else self.lane.demand
 
-    def has_room_for(self, other: "Batch") -> bool:
+    def has_room_for(self, other: Batch) -> bool:
         """Fits that come back for a GPU one by one should not each pay for a process."""
         plain = self.replayed and not (self.model or self.fresh or self.alone)
         short = (len(self.fits) + len(other.fits)) * self.lane.seconds <= GPU_BATCH_SECONDS

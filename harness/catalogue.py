@@ -11,6 +11,7 @@ from typing import Any
 from ..data import Card, card_names
 from ..data.installed import find_installed, survey
 from ..data.origins import is_download
+from ..data.settings import signature_of
 from ..generators import GENERATORS, WRAPPERS, Traits, traits_of
 from ..generators.contract import ADAPTERS
 from ..metrics import METRICS, Metric
@@ -109,7 +110,7 @@ def _summary(code: Any) -> str:
 def _params(cls: Any) -> Record:
     """The defaults, as JSON can hold them. A parameter that has none shows as null."""
     try:
-        accepted = inspect.signature(cls).parameters.values()
+        accepted = signature_of(cls).parameters.values()
     except ValueError:  # Compiled code may have no signature.
         return {}
     named = (p for p in accepted if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))

@@ -18,7 +18,7 @@ def error_rates(folder: Folder) -> pd.DataFrame:
     return describe_errors(Results.read(folder))
 
 
-def truths(results: Results) -> "pd.Series[float]":
+def truths(results: Results) -> pd.Series[float]:
     """For each line: 1 if its study is simulated with no effect, 0 if with one, and else NaN."""
     null = {name: entry.get("null") for name, entry in results.manifest["datasets"].items()}
     return results.lines["dataset"].map(null).astype(float)

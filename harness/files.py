@@ -123,7 +123,7 @@ def claimed(folder: Path) -> Iterator[None]:
                 held.enter_context(lease.held())
                 _leases.add(lease)
                 held.callback(_leases.remove, lease)
-        except (filelock.Timeout, remote.Taken):
+        except filelock.Timeout, remote.Taken:
             raise InputError(
                 f"another run is writing to {folder}. Wait for it, stop it, or use another folder."
             ) from None

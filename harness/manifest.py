@@ -42,7 +42,7 @@ class Manifest(TypedDict):
     runs: list[dict[str, Any]]
 
 
-def describe(grid: "Grid", earlier: Manifest | None) -> Manifest:
+def describe(grid: Grid, earlier: Manifest | None) -> Manifest:
     """The manifest of `grid`. It keeps the record of the earlier runs in the folder."""
     spec = _plain(grid.spec.model_dump(exclude_unset=True, exclude={"seeds"}))
     recipes = {series.task.name: series.task for series in grid.series}
@@ -106,7 +106,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{folder} holds no results. Name the --out folder of a run.") from None
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is damaged. Restore it, or use another folder.") from None
     if version != FORMAT_VERSION:
         raise InputError(f"{folder} has results of format {version}. Upgrade synthgrid to open it.")

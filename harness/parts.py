@@ -58,7 +58,7 @@ def read(path: Path) -> Any:
         return coded(file.read())
     except MemoryError:  # Arrow's is one of its own exceptions too, but the part is sound.
         raise
-    except (pa.ArrowException, OSError, ValueError, KeyError):
+    except pa.ArrowException, OSError, ValueError, KeyError:
         raise Damaged(
             f"{path} is damaged. Run the spec again, which recomputes only its cells."
         ) from None

@@ -18,7 +18,7 @@ class Room(NamedTuple):
     gpu: float = 0.0
     memory_gb: float = 0.0
 
-    def fits(self, fit: "Room") -> int:
+    def fits(self, fit: Room) -> int:
         """How many of `fit` this holds at once. A share lies within one GPU."""
         counts = [self.cpus // fit.cpus]
         if fit.gpu:
@@ -54,11 +54,11 @@ class Demand(NamedTuple):
         return cls(most, Room(gpu=min(most.gpu, 1))._replace(**firm))
 
     @property
-    def on_cpu(self) -> "Demand":
+    def on_cpu(self) -> Demand:
         return Demand(self.most._replace(gpu=0.0), self.least._replace(gpu=0.0))
 
     @property
-    def scoring(self) -> "Demand":
+    def scoring(self) -> Demand:
         """Of a model that has left its GPU."""
         return Demand(*(Room(memory_gb=room.memory_gb) for room in self))
 

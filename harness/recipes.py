@@ -13,7 +13,7 @@ from ..data import InputError
 from ..data.errors import located
 from ..data.fingerprint import fingerprint
 from ..data.plugins import Plugin
-from ..data.settings import check_params, construct
+from ..data.settings import check_params, construct, signature_of
 from ..generators import WRAPPERS, Traits, traits_of
 from ..generators.contract import find_generator
 from ..generators.wrappers import Wrapper
@@ -107,7 +107,7 @@ def check_methods(name: str, cls: Any) -> None:
 
 def lacks_budget(entry: GeneratorEntry, recipe: Recipe) -> bool:
     """Whether the generator counts updates, and its entry does not say how many."""
-    counts = recipe.maker is not None and "updates" in inspect.signature(recipe.cls).parameters
+    counts = recipe.maker is not None and "updates" in signature_of(recipe.cls).parameters
     return counts and not {"epochs", "updates"} & {*entry.params, *entry.sweep}
 
 

@@ -65,13 +65,13 @@ def number_text(value: Any, style: str) -> str:
     return "-" if pd.isna(value) else format(value, style)
 
 
-def status_line(status: "RunStatus") -> str:
+def status_line(status: RunStatus) -> str:
     unfinished = "running" if status.running else "stopped; run the same command to resume"
     state = "complete" if status.done == status.cells else unfinished
     return f"{status.done} of {status.cells} cells done, {status.failed} failed ({state})"
 
 
-def problem_pages(status: "RunStatus") -> Iterator[Page]:
+def problem_pages(status: RunStatus) -> Iterator[Page]:
     if len(status.problems):
         rows = status.problems.astype(str)
         yield Page("problems", [*rows.columns[:-1], "first reason"], rows.to_numpy().tolist())
@@ -134,7 +134,7 @@ def as_csv(frame: pd.DataFrame) -> str:
     return text.getvalue()
 
 
-def _spelt(series: "pd.Series[Any]") -> Any:
+def _spelt(series: pd.Series[Any]) -> Any:
     if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
         return map(_guarded, series.where(series.notna(), ""))  # Or True would be taken for 1.
     if series.dtype.kind == "f":

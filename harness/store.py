@@ -32,7 +32,7 @@ _BYTES_A_FIELD = 40
 _labelled = operator.itemgetter(*LABELS)
 
 
-def current(folder: Path, plan: "Plan") -> Iterator[tuple[Any, Ints]]:
+def current(folder: Path, plan: Plan) -> Iterator[tuple[Any, Ints]]:
     """The rows of each current cell exactly once, as coded tables, with each row's cell."""
     seen = np.zeros(plan.cells, dtype=bool)
     for _, table in parts.every(folder / SCORES):

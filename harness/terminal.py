@@ -53,7 +53,7 @@ class _Column(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, name: str, cells: list[str]) -> "_Column":
+    def of(cls, name: str, cells: list[str]) -> _Column:
         name, cells, numeric = printable(name), [*map(printable, cells)], is_numeric(cells)
         width = max(map(cell_len, cells), default=0)
         heading = name.split() if numeric and len(name) > width and "(" not in name else [name]
@@ -74,7 +74,7 @@ def _width(columns: list[_Column]) -> int:
 def _print_columns(console: Console, columns: list[_Column]) -> None:
     def joined(stacks: Iterable[Sequence[str]]) -> Iterator[str]:
         for texts in itertools.zip_longest(*stacks, fillvalue=""):
-            yield _GAP.join(map(_Column.padded, columns, texts)).rstrip()
+            yield _GAP.join(map(_Column.padded, columns, texts, strict=True)).rstrip()
 
     columns = [*columns]
     while _width(columns) > console.width:  # The widest gives way, and its text is wrapped.

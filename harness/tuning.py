@@ -1,7 +1,6 @@
 """Tuning a spec's generators, on patients whom none of its cells withholds for testing."""
 
 import dataclasses
-import inspect
 import io
 import sys
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from ruamel.yaml import YAML
 
 from ..data import Dataset, InputError
 from ..data.errors import located, suggest
+from ..data.settings import signature_of
 from ..generators import Span
 from ..metrics import METRICS
 from ..tasks import Status
@@ -140,13 +140,13 @@ class _Search:
     defaults: dict[str, Any]
 
     @classmethod
-    def of(cls, entry: GeneratorEntry, folder: Path, updates: int) -> "_Search":
+    def of(cls, entry: GeneratorEntry, folder: Path, updates: int) -> _Search:
         recipe = next(generator_recipes(entry, folder))
         if not recipe.traits.space:
             return cls(entry, recipe, {}, {})
         if entry.sweep:
             raise InputError(f"generator '{entry.label}' has a `sweep`. Take it out to tune it.")
-        accepted = inspect.signature(recipe.cls).parameters
+        accepted = signature_of(recipe.cls).parameters
         entry = with_updates(entry, folder, updates)
         recipe = next(generator_recipes(entry, folder))
         with located(f"generator '{entry.label}'"):

@@ -67,7 +67,7 @@ class Result(NamedTuple):
     """The draws to keep, by name."""
 
     @classmethod
-    def failure(cls, fit: Fit, failure: Failure, seconds: float = 0.0) -> "Result":
+    def failure(cls, fit: Fit, failure: Failure, seconds: float = 0.0) -> Result:
         return cls([failure] * len(fit.series), seconds)
 
     @property
@@ -222,7 +222,7 @@ class Worker:
         """Sampling may change a generator, and no task's scores may depend on the other tasks."""
         try:
             return copy.deepcopy(fitted)
-        except (TypeError, RuntimeError, copy.Error):  # It holds a lock, a file or a graph.
+        except TypeError, RuntimeError, copy.Error:  # It holds a lock, a file or a graph.
             return self._fitted(split, seed)
 
     def _failure(self, error: BaseException) -> Failure:

@@ -74,10 +74,10 @@ class Reference:
         self.holdout = None if holdout is None else Table(self._basis, _clipped(holdout), 1)
         self._memos: tuple[Memo, Memo] = {}, {}
 
-    def compare(self, synthetic: Floats) -> "Comparison":
+    def compare(self, synthetic: Floats) -> Comparison:
         return Comparison(self, Table(self._basis, _clipped(synthetic), 2), self.holdout)
 
-    def control(self, with_holdout: bool) -> "Comparison":
+    def control(self, with_holdout: bool) -> Comparison:
         """The holdout scored as if synthetic. Where a holdout is needed too, each gets a half."""
         if self.holdout is None:
             raise Inapplicable("it needs a holdout")
@@ -85,7 +85,7 @@ class Reference:
         return Comparison(self, synthetic, holdout, self._memos[with_holdout])
 
     @cached_property
-    def _halves(self) -> tuple["Table", "Table"]:
+    def _halves(self) -> tuple[Table, Table]:
         holdout = cast(Table, self.holdout)
         first, second = (holdout.values[rows] for rows in np.array_split(holdout.order, 2))
         return Table(self._basis, first, 3), Table(self._basis, second, 4)
@@ -150,14 +150,14 @@ class Table:
     def distinct_points(self) -> Floats:
         return self.points[first_of_each(self.points)]
 
-    def nearest(self, other: "Table") -> Neighbours:
+    def nearest(self, other: Table) -> Neighbours:
         """For each query, its nearest row in `other`; in the training rows or itself, two."""
         if other not in self._nearest:
             k = 2 if other is self or other._stream == _TRAINING else 1
             self._nearest[other] = other.index.nearest(self.queries, k)
         return self._nearest[other]
 
-    def sample(self, n: int) -> "Table":
+    def sample(self, n: int) -> Table:
         return self if n >= len(self) else Table(self._basis, self.values[self.order[:n]], 5)
 
 
@@ -185,7 +185,7 @@ class Comparison:
         holdout: pd.DataFrame | None = None,
         schema: Schema | None = None,
         **options: Any,
-    ) -> "Comparison":
+    ) -> Comparison:
         """From clean DataFrames. `options` are those of `Reference`."""
         schema = schema or Schema.infer(real)
         encoded = None if holdout is None else schema.encode(holdout)

@@ -24,7 +24,7 @@ class Excess(NamedTuple):
         return self.p < (0.1 if self.found - self.fresh > 0.2 else 0.01)
 
     @classmethod
-    def of(cls, found: Mask, fresh: Mask) -> "Excess":
+    def of(cls, found: Mask, fresh: Mask) -> Excess:
         from scipy.stats import hypergeom
 
         total, hits = len(found) + len(fresh), found.sum() + fresh.sum()

@@ -101,7 +101,7 @@ def metric(
     return add
 
 
-def measure(name: str, tables: "Comparison") -> Measured:
+def measure(name: str, tables: Comparison) -> Measured:
     """One metric of a comparison. It raises `Undefined` or `Inapplicable` if there is no value."""
     compute = METRICS[name].compute
     if compute is None:

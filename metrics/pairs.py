@@ -72,7 +72,7 @@ class Pairs:
 
     def associations(self, correlations: Floats) -> list[Floats]:
         """For each table, the strength of every pair, with these for the numeric ones."""
-        return [*map(self.joined, np.nan_to_num(correlations), self.strengths)]
+        return [*map(self.joined, np.nan_to_num(correlations), self.strengths, strict=True)]
 
     def measured(self, value: float, scores: Floats) -> Measured:
         def parts() -> dict[tuple[str, ...], float]:

@@ -14,7 +14,7 @@ from ..data.errors import Undefined, suggest
 from ..data.installed import find_installed, installed_names
 from ..data.plugins import Plugin, find_plugin, is_reference
 from ..data.redaction import describe_error
-from ..data.settings import Name, Settings, validating
+from ..data.settings import Name, Settings, signature_of, validating
 from ..metrics import METRICS, Comparison, Measured, Metric
 
 GROUPS = ("fidelity", "privacy", "sdmetrics")
@@ -116,7 +116,7 @@ def own_metric(written: object, folder: Path) -> OwnMetric:
         ends = {key: getattr(plugin.load(), key, None) for key in ("ideal", "worst")}
         with validating():
             entry = _Entry.model_validate({"use": entry.use, **ends})
-    signature = inspect.signature(plugin.load())
+    signature = signature_of(plugin.load())
     for tables in (2, 3):
         try:
             signature.bind(*range(tables))

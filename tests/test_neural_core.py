@@ -61,7 +61,7 @@ def test_the_heads_are_a_softmax_and_a_cross_entropy_for_each_run(noise):
     theirs = torch.cat([run.softmax(1) for run in x.split(LAYOUT.groups, 1)], 1)
     assert_same_with_gradients(heads.softmax(x), theirs, x, noise)
     codes = torch.stack([noise.indices(size, 50) for size in LAYOUT.groups], 1)
-    theirs = sum(map(functional.cross_entropy, x.split(LAYOUT.groups, 1), codes.T))
+    theirs = sum(map(functional.cross_entropy, x.split(LAYOUT.groups, 1), codes.T, strict=True))
     ours = heads.cross_entropy(x, codes + torch.tensor(LAYOUT.starts))
     assert_same_with_gradients(ours, theirs, x, noise)
 

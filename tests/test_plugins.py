@@ -7,13 +7,14 @@ import re
 import sys
 
 import pytest
-from helpers import cli, trial
+from helpers import cli, trial, write_spec
 from outsiders import install
 
-from synthgrid import InputError
+from synthgrid import InputError, dry_run
 from synthgrid.data import load_dataset, sources
 from synthgrid.data.plugins import find_plugin
 from synthgrid.generators import GENERATORS, create
+from synthgrid.generators.contract import takes_context
 from synthgrid.harness.entries import dataset_entry
 from synthgrid.harness.grid import build_grid
 from synthgrid.harness.spec import Spec, read_spec
@@ -43,6 +44,42 @@ def test_a_notebook_function_has_the_files_that_it_imports_in_its_key(tmp_path, 
         (tmp_path / "notebook_aid.py").write_text(f"x = {x}")
         keys.add(find_plugin(function, tmp_path).fingerprint)
     assert len(keys) == 2
+
+
+HINTED = """
+class Mine:
+    def __init__(self, size: Unknown = 1): ...
+    def fit(self, data: Unknown, schema, seed, context): ...
+    def sample(self, n, seed) -> Unknown: ...
+
+def gap(real: Unknown, synthetic: Unknown): ...
+"""
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(tmp_path):
+    (tmp_path / "hinted.py").write_text(HINTED)
+    quality = {"metrics": [{"use": "hinted.py:gap", "ideal": 0, "worst": 1}]}
+    spec = write_spec(
+        tmp_path,
+        generators=[{"use": "hinted.py:Mine", "params": {"size": 2}}],
+        datasets=["veteran"],
+        tasks=[{"use": "quality", "params": quality}],
+    )
+    assert dry_run(spec).cells == 30
+    assert takes_context(find_plugin("hinted.py:Mine", tmp_path).load())
+    notebook = {"__name__": "__main__"}
+    exec(HINTED, notebook)
+    with pytest.raises(InputError, match=r"'Unknown'.*Put it in a file"):
+        find_plugin(notebook["Mine"], tmp_path)
+
+
+def test_reading_a_notebook_class_s_annotations_keeps_its_key(tmp_path):
+    class Mine:
+        size: int = 1
+
+    before = find_plugin(Mine, tmp_path).fingerprint
+    assert Mine.__annotations__ == {"size": int}
+    assert find_plugin(Mine, tmp_path).fingerprint == before
 
 
 def test_each_plug_in_runs_its_own_helpers_as_they_were_hashed(tmp_path):

@@ -6,7 +6,7 @@ import pandas as pd
 from ..origins import read_source
 
 
-def _within_site(frame: pd.DataFrame, site: str, number: str) -> "pd.Series[float]":
+def _within_site(frame: pd.DataFrame, site: str, number: str) -> pd.Series[float]:
     """Each site numbers its own patients, so sites are taken to recruit side by side."""
     numbers = frame[number].astype(float).groupby(frame[site])
     return (numbers.rank(method="dense") - 0.5) / numbers.transform("nunique")
@@ -40,8 +40,8 @@ def licorice(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _death_within(
-    frame: pd.DataFrame, time: str, died: "pd.Series[bool]", days: int
-) -> tuple[pd.DataFrame, "pd.Series[int]"]:
+    frame: pd.DataFrame, time: str, died: pd.Series[bool], days: int
+) -> tuple[pd.DataFrame, pd.Series[int]]:
     """The patients whose state at `days` is known, and who of them was dead."""
     known = died | (frame[time] >= days)
     return frame[known], (died & (frame[time] <= days))[known].astype(int)

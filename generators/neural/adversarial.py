@@ -1,7 +1,5 @@
 """The training step of every GAN here. By default it is a WGAN-GP with no condition."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

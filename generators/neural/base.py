@@ -1,7 +1,5 @@
 """What every neural generator does: encode the table, train on it, and decode what it makes."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

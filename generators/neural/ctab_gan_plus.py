@@ -9,8 +9,6 @@ the authors' code, the critic's output is linear, its penalty is on the whole ro
 used, and rows out of bounds are redrawn only so often.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

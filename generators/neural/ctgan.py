@@ -6,8 +6,6 @@ which inflates rare levels, unless `raw_frequencies` is set. Unlike the package,
 normalisation after training, which would otherwise cancel a condition that all rows share.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 

@@ -8,8 +8,6 @@ A small table is soon memorised, so some rows are set aside, and the weights tha
 running average that does best on them.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

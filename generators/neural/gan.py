@@ -3,8 +3,6 @@
 It is a baseline, and tends to collapse onto a few rows.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

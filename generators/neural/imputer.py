@@ -4,8 +4,6 @@ The paper gives no details. Here a row is a sequence of standardised values, eac
 whether it is shown, and the network learns to restore a fifth of them that is hidden.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...data import Floats, Ints, Schema
@@ -31,10 +29,10 @@ def impute(values: Floats, schema: Schema, training: core.Training, most: int | 
     gappy = np.flatnonzero(np.isnan(numbers).any(axis=1))
     if len(gappy):
         scalings = [Scaling.of(x[~np.isnan(x)]) for x in numbers.T]
-        scaled = np.column_stack([*map(Scaling.standardised, scalings, numbers.T)])
+        scaled = np.column_stack([*map(Scaling.standardised, scalings, numbers.T, strict=True)])
         guesses = _guesses(scaled, gappy, training, min(UPDATES, most or UPDATES))
         guesses, own = (
-            np.column_stack([*map(Scaling.restored, scalings, guesses.T)]),
+            np.column_stack([*map(Scaling.restored, scalings, guesses.T, strict=True)]),
             numbers[gappy],
         )
         values[gappy[:, None], numeric] = np.where(np.isnan(own), guesses, own)

@@ -6,8 +6,6 @@ parity, and divides it by the batch size; we take the absolute gap as it is. We 
 rows, and keep the networks at least 64 units wide.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 

@@ -10,8 +10,6 @@ short fit learns few links, so ours has no packs or dropout and takes more steps
 weights are averaged.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal

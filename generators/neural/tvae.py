@@ -4,8 +4,6 @@ A variational autoencoder on CTGAN's encoding. Like the package it gives each co
 level, which can lose a rare outcome, unless `sample_levels` is set.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar

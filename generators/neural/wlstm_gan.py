@@ -9,8 +9,6 @@ the generator's weights are averaged. Numbers are normal scores: behind a sigmoi
 scale, they would lose their tails.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

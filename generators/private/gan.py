@@ -1,7 +1,5 @@
 """What the private GANs share: encoders from the domain, and counts with noise."""
 
-from __future__ import annotations
-
 import dataclasses
 from abc import abstractmethod
 from dataclasses import dataclass

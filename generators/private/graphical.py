@@ -23,7 +23,7 @@ class Measurement(NamedTuple):
     precision: Floats | float
     """One over the variance of each count."""
 
-    def pooled(self, other: "Measurement") -> "Measurement":
+    def pooled(self, other: Measurement) -> Measurement:
         precision = self.precision + other.precision
         total = self.counts * self.precision + other.counts * other.precision
         return Measurement(total / precision, precision)
@@ -105,7 +105,7 @@ class Model:
         self._terms, self._tree, self._beliefs = terms, tree, tree.beliefs(terms)
 
     def _loss(
-        self, tree: "_Tree", terms: Mapping[Clique, Floats]
+        self, tree: _Tree, terms: Mapping[Clique, Floats]
     ) -> tuple[float, dict[Clique, Floats]]:
         beliefs, loss, slopes = tree.beliefs(terms), 0.0, {}
         for clique, (counts, precision) in self.measured.items():

@@ -21,7 +21,7 @@ class Private:
     epsilon: Annotated[float, Field(ge=0.01, le=1e6)] = 1.0
     delta: Annotated[float, Field(ge=1e-15, le=1e-2)] = 1e-6
 
-    def ledger(self, seed: int, context: Context | None) -> "Ledger":
+    def ledger(self, seed: int, context: Context | None) -> Ledger:
         secret = context is not None and context.secret
         return Ledger(self.epsilon, self.delta, Chance(None if secret else seed))
 
@@ -63,7 +63,7 @@ class Ledger:
         gumbel = -np.log(-np.log(self.chance.uniform(len(scores))))
         return np.argsort(-math.sqrt(8 * rho) * scores / (2 * sensitivity) - gumbel)
 
-    def steps(self, rate: float, count: int) -> "Steps":
+    def steps(self, rate: float, count: int) -> Steps:
         """Spend all that is left on `count` steps of DP-SGD."""
         from ._accounting import noise_for, rho_of_step
 

@@ -8,8 +8,6 @@ A teacher votes for the fakes that it finds more real than their mean. Asked whe
 as in the papers, teachers soon all say no, and the student then hears nothing but noise.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 

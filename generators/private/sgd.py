@@ -1,7 +1,5 @@
 """DP-SGD for a GAN's critics (Abadi et al. 2016)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

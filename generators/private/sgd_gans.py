@@ -4,8 +4,6 @@ Numbers are scaled on their bounds, and a gap is a flag. Critics judge single ro
 dropout, which would draw on the fit's stream for each real row.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 

@@ -25,7 +25,7 @@ class Wrapper(ABC):
         """As in `Traits`."""
         return ()
 
-    def first_stage(self) -> "Wrapper | None":
+    def first_stage(self) -> Wrapper | None:
         """A wrapper that fits the inner generator as this one does, and samples it unchanged.
 
         Wrappers with equal first stages can share one fit, through `after`.

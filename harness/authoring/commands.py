@@ -64,7 +64,7 @@ def check_generator(
         raise typer.Exit(FAILED)
 
 
-def _print(found: "Checked") -> None:
+def _print(found: Checked) -> None:
     from .. import render, terminal
     from .checks import CHECKS
 

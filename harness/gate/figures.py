@@ -36,7 +36,7 @@ def figures(pairing: Pairing, task: str, own: Mapping[str, float]) -> Iterator[F
         for gauge in gauges(pairing.old, task, own):
             if not gauge.rate:
                 read = (_read(results, gauge, variant) for results in runs)
-                values, undefined = map(paired, *read)
+                values, undefined = map(paired, *read, strict=True)
             elif gauge.metric in old_rates:
                 absent = np.full(pairing.new.planned.shape, np.nan)
                 values = paired(old_rates[gauge.metric], new_rates.get(gauge.metric, absent))

@@ -65,7 +65,7 @@ class Event:
         real = values[generators.index(REAL)] if REAL in generators and self.sign else np.nan
         return self.panel.totals(self.sign * (values - real))
 
-    def among(self, generators: list[str]) -> "Event":
+    def among(self, generators: list[str]) -> Event:
         return Event(self.panel.among(generators), self.variant, self.metrics)
 
     @property

@@ -69,7 +69,7 @@ def overall_notes(board: Board) -> list[str]:
     return notes + _notes(rows)
 
 
-def listed(names: "pd.Series[str]") -> str:
+def listed(names: pd.Series[str]) -> str:
     more = [f"{len(names) - 5:,} more"] if len(names) > 6 else list(names[5:])
     *first, last = [*names[:5], *more]
     return " and ".join(filter(None, [", ".join(first), last]))
@@ -238,7 +238,7 @@ def error_pages(errors: pd.DataFrame) -> Iterator[Page]:
         yield Page(f"{task} against the truth of {dataset}", header, body, note, len(labels))
 
 
-def _trial(row: Row, datasets: "pd.Series[str]") -> list[str]:
+def _trial(row: Row, datasets: pd.Series[str]) -> list[str]:
     several = (datasets == row["dataset"]).sum() > 1
     intervals = (
         interval_text([row[name], row[f"{stem}_ci_low"], row[f"{stem}_ci_high"]], row["effect"])

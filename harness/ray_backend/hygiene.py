@@ -17,7 +17,7 @@ _MARK = "SYNTHGRID_WORKER"
 
 
 @cache
-def seal(gpu: bool) -> "subprocess.Popen[bytes]":
+def seal(gpu: bool) -> subprocess.Popen[bytes]:
     """For the life of this process, which lasts as long as the cache holds its janitor's pipe."""
     # Ray would keep what is printed in files that outlive the run, as a core dump would.
     with open(os.devnull, "wb") as nowhere:

@@ -61,7 +61,7 @@ class Scheduler:
     def cores(self) -> int:
         return self._nodes.cores
 
-    def results(self) -> Generator[list[Finished], None, None]:
+    def results(self) -> Generator[list[Finished]]:
         """What has finished since the last item, several times a second, until all is done."""
         nap = SHORTEST_NAP
         try:

@@ -138,7 +138,7 @@ def _joined(address: str) -> Iterator[None]:
         host, _, port = address.rpartition(":")
         try:  # Ray itself would retry for minutes.
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        except (OSError, ValueError, OverflowError):
+        except OSError, ValueError, OverflowError:
             raise InputError(f"no Ray cluster answers at '{address}'. {mend}") from None
     with _ray({}) as ray:
         try:
@@ -202,7 +202,7 @@ def private_folder() -> Iterator[Path]:
         janitor.communicate(b".")
 
 
-def start_janitor(name: str, value: str, *folders: Path) -> "subprocess.Popen[bytes]":
+def start_janitor(name: str, value: str, *folders: Path) -> subprocess.Popen[bytes]:
     """Once this process ends or says so, it ends those with NAME=VALUE and deletes `folders`."""
     return subprocess.Popen(
         [sys.executable, "-P", Path(__file__).with_name("_janitor.py"), name, value, *folders],

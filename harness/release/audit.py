@@ -1,6 +1,5 @@
 """The membership game: many fits with and without one patient, and an attack on the output."""
 
-import inspect
 import tempfile
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...data import InputError, SynthgridError
-from ...data.settings import validating
+from ...data.settings import signature_of, validating
 from ...metrics.distinguishing import Bound, best_attack
 from ...tasks import Status
 from ...tasks.probe import PREFIX, Probe, worlds
@@ -69,7 +68,7 @@ def audit(
     recipe = one_generator(generator)
     with validating():
         entry = GeneratorEntry.model_validate(generator)
-    accepted, params = inspect.signature(recipe.cls).parameters, dict(entry.params)
+    accepted, params = signature_of(recipe.cls).parameters, dict(entry.params)
     if lacks_budget(entry, recipe):
         params = {key: value for key, value in SHORT_FIT.items() if key in accepted} | params
     if epsilon is not None and "epsilon" in accepted:

@@ -99,13 +99,13 @@ def plan_columns(card: Card, table: pd.DataFrame, private: bool) -> tuple[Plan, 
     return plan, table.drop(columns=[n for n in (*plan.blank, *plan.fresh) if n not in card.id])
 
 
-def _holds_readings(series: "pd.Series[Any]") -> bool:
+def _holds_readings(series: pd.Series[Any]) -> bool:
     """Blood pressures or times of day, which are no free text."""
     values = () if series.dtype.kind in "iufbM" else series.dropna().unique()
     return len(values) > 0 and all(_READING.fullmatch(str(value)) for value in values)
 
 
-def _retyped(series: "pd.Series[Any]", column: Column, stored: Any) -> "pd.Series[Any]":
+def _retyped(series: pd.Series[Any], column: Column, stored: Any) -> pd.Series[Any]:
     """In the type of the `stored` column, if it had one and that holds the values."""
     numbers = column.levels and all(type(level) in (int, float) for level in column.levels)
     if column.kind is Kind.INTEGER or (numbers and not np.mod(column.levels, 1).any()):

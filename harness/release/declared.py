@@ -42,13 +42,13 @@ class Declared:
                 frame[name] = series.astype(str).str.strip().mask(gaps[name])
         return frame
 
-    def _gaps(self, series: "pd.Series[Any]") -> "pd.Series[bool]":
+    def _gaps(self, series: pd.Series[Any]) -> pd.Series[bool]:
         words = MISSING_AMONG_NUMBERS if self.card.missing is None else ["", *self.card.missing]
         codes, distinct = pd.factorize(series.astype(str))
         text = distinct.str.strip().str.lower().str.removesuffix(".0")
         return series.isna() | text.isin([word.lower() for word in words])[codes]
 
-    def _typed(self, name: str, series: "pd.Series[Any]", spec: ColumnSpec, gaps: Mask) -> Any:
+    def _typed(self, name: str, series: pd.Series[Any], spec: ColumnSpec, gaps: Mask) -> Any:
         if spec.levels:
             levels = [*dict.fromkeys(spec.levels)]
             codes = _codes(series, levels)
@@ -62,7 +62,7 @@ class Declared:
         numbers = np.clip(numbers if spec.nullable else np.nan_to_num(numbers, nan=low), low, high)
         return pd.to_datetime(numbers, unit="D").round("ms") if spec.kind is Kind.DATE else numbers
 
-    def _numbers(self, series: "pd.Series[Any]", spec: ColumnSpec) -> Any:
+    def _numbers(self, series: pd.Series[Any], spec: ColumnSpec) -> Any:
         text = series.astype(str).str.strip()
         if spec.kind is Kind.DATE:
             form = spec.format if spec.format and series.dtype.kind != "M" else "ISO8601"
@@ -82,7 +82,7 @@ class Declared:
             self.astray[name] = int(astray.sum())
 
 
-def _codes(series: "pd.Series[Any]", levels: Sequence[Any]) -> Ints:
+def _codes(series: pd.Series[Any], levels: Sequence[Any]) -> Ints:
     """The position of the level that each value means, or -1."""
     positions, seen = pd.factorize(series)
     places = {level: at for at, level in reversed([*enumerate(levels)])}
@@ -90,7 +90,7 @@ def _codes(series: "pd.Series[Any]", levels: Sequence[Any]) -> Ints:
     return np.array([*(-1 if f is None else places[f] for f in found), -1])[positions]
 
 
-def as_declared(series: "pd.Series[Any]", spec: ColumnSpec) -> "pd.Series[Any]":
+def as_declared(series: pd.Series[Any], spec: ColumnSpec) -> pd.Series[Any]:
     """A synthetic column in a type that follows from its declaration."""
     if not spec.levels:
         return series.astype("Int64") if spec.kind is Kind.INTEGER else series

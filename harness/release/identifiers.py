@@ -21,12 +21,12 @@ def named_as_id(name: str) -> bool:
     return names_identifier(name) or names_identifier("_".join(words_of(name)))
 
 
-def names_person(name: str, series: "pd.Series[Any]") -> bool:
+def names_person(name: str, series: pd.Series[Any]) -> bool:
     """A column of names or addresses, however many rows share each."""
     return any(map(_ALWAYS_TEXT.fullmatch, words_of(name))) and series.nunique() >= FEWEST_VALUES
 
 
-def may_identify(name: str, series: "pd.Series[Any]", kind: Kind, patient: Any) -> bool:
+def may_identify(name: str, series: pd.Series[Any], kind: Kind, patient: Any) -> bool:
     """By its name, or as large whole numbers of which each patient has their own."""
     if kind is Kind.CONTINUOUS or series.nunique() < FEWEST_VALUES:
         return False

@@ -141,7 +141,7 @@ def _ratio(allocation: Allocation) -> dict[Any, float] | list[float]:
             parts = {name.strip(): share for name, _, share in named}
             parts = parts if "=" in allocation else re.split("[:/]", allocation)
         shares = [*map(float, parts.values() if isinstance(parts, Mapping) else parts)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         shares = [0.0]
     if not all(1e-6 <= share <= 1e9 for share in shares):
         raise InputError(

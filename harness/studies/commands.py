@@ -100,7 +100,7 @@ def match(
     _run(match, options, **roles, **settings)
 
 
-def _run(method: Callable[..., "Findings"], options: Mapping[str, Any], **own: Any) -> None:
+def _run(method: Callable[..., Findings], options: Mapping[str, Any], **own: Any) -> None:
     from .. import terminal
 
     with reporting_errors():

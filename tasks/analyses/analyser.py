@@ -148,7 +148,7 @@ class Analyser:
             pair = (result["estimate"], result["se"]) if isinstance(result, Mapping) else result
             value, se = pair
             return Fit(float(value), float(se))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             name = self.analysis.model.name
             raise SynthgridError(f"{name}() must return the pair (estimate, se)") from None
 

@@ -32,7 +32,7 @@ class Rows(NamedTuple):
     weight: Floats
     """A row of weight 2 counts as two rows."""
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> Rows:
         return Rows(*(part.take(rows, axis=0) for part in self))  # type: ignore[arg-type]
 
     def per_arm(self, values: Floats) -> tuple[float, float]:
