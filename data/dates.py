@@ -39,7 +39,7 @@ def parse_dates(texts: Texts, name: str, date_format: str | None = None) -> pd.D
         day_first = _day_comes_first(texts[texts.match(_YEAR_LAST)], name)
         rest = texts.match(DATE) & ~year_first
         groups = [(year_first, "mixed", False), (rest, "mixed", day_first)]
-    dates = np.full(len(texts), np.datetime64("NaT"), dtype="datetime64[ns]")
+    dates = np.full(len(texts), np.datetime64("NaT", "ns"))
     for chosen, form, day_first in groups:
         try:
             parsed = pd.to_datetime(

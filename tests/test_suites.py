@@ -1,5 +1,7 @@
 """The standard suite: its shipped results, and a new generator that is ranked against them."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from helpers import Resampling, cli, untimed
@@ -51,7 +53,7 @@ def test_a_new_generator_is_ranked_against_the_baseline_without_running_it(tmp_p
     assert board["rank"].notna().all()
     assert {*board.query("generator == 'Resampling'")["flags"]} == {"copies"}
     assert "gaussian-copula" in cli("leaderboard", tmp_path, "--format", "csv").stdout
-    assert "gaussian-copula" in synthgrid.report(tmp_path).read_text()
+    assert "gaussian-copula" in Path(synthgrid.report(tmp_path)).read_text()
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from ..contract import Span
 from . import _core as core
 from .base import ROWS_A_PASS, Neural
 
+type Tensor = core.Tensor
+"""The fields of a class are read as it is made, and an alias is not: torch stays unloaded."""
 type Network = Callable[[core.Tensor, core.Noise], core.Tensor]
 """From one-hot conditions, which may have no columns, to a row's outputs before activation."""
 
@@ -35,10 +37,10 @@ class FromNoise:
 class Batch(NamedTuple):
     """Fake rows as a critic sees them: the outputs, and then the condition."""
 
-    rows: core.Tensor
-    asked: core.Tensor
+    rows: Tensor
+    asked: Tensor
     """The conditions, as positions."""
-    outputs: core.Tensor
+    outputs: Tensor
     """Before activation."""
 
 

@@ -1,7 +1,6 @@
 """A random search with Ray Tune, which keeps nothing on disk and prints nothing."""
 
 import faulthandler
-import itertools
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -71,10 +70,11 @@ def _trial(
 
 class _Counter(tune.Callback):  # type: ignore[misc]
     def __init__(self, finished: Callable[[int], None]) -> None:
-        self._finished, self._count = finished, itertools.count(1)
+        self._finished, self._count = finished, 0
 
     def on_trial_complete(self, **_: Any) -> None:
-        self._finished(next(self._count))
+        self._count += 1
+        self._finished(self._count)
 
     on_trial_error = on_trial_complete
 

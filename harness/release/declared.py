@@ -67,7 +67,7 @@ class Declared:
         if spec.kind is Kind.DATE:
             form = spec.format if spec.format and series.dtype.kind != "M" else "ISO8601"
             dates = pd.to_datetime(text, format=form, errors="coerce", utc=True)
-            return (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+            return (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(1, "D")
         if self.card.decimal == "," and series.dtype.kind not in "iuf":
             text = text.str.replace(".", "").str.replace(",", ".")
         return pd.to_numeric(text, errors="coerce")
