@@ -9,13 +9,14 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	"$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[boosters,s3,sdv,dev]"
+	"$(BIN)/python" -m pip install --quiet --no-compile -c constraints.txt -e ".[boosters,s3,sdv,dev]"
 	touch $@
 
 demo: install
 	"$(BIN)/synthgrid" run examples/demo.yaml --out results/demo
 
-test: lint browser
+test:
+	@$(MAKE) --no-print-directory -j 2 lint browser
 	"$(BIN)/pytest" -n 2 --dist loadfile
 
 browser:
@@ -42,5 +43,7 @@ docs: install
 bench: install
 	"$(BIN)/python" benchmarks/run.py $(ONLY)
 
+# torch pins its own CUDA libraries, which differ by platform.
 constraints:
-	"$(BIN)/python" -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+	"$(BIN)/python" -m pip freeze --exclude-editable | \
+		sed -E 's/\+.*//; /^(cuda-|nvidia-|triton=)/d' > constraints.txt
