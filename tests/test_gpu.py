@@ -9,7 +9,6 @@ import torch
 from helpers import NEURAL, PRIVATE, awkward, cohort, fitted
 
 from synthgrid import InputError
-from synthgrid.data import load_dataset
 from synthgrid.generators import Context
 from synthgrid.generators.neural._core import noise, training
 
@@ -42,7 +41,7 @@ def test_a_missing_gpu_is_named():
 @every_neural
 def test_on_a_gpu_the_seeds_alone_decide_the_sample(name):
     before = torch.cuda.get_rng_state()
-    first, second = (fitted(name, awkward(), context=Context("cuda"), updates=9) for _ in range(2))
+    first, second = (fitted(name, awkward(), context=Context("cuda")) for _ in range(2))
     pd.testing.assert_frame_equal(first.sample(200, 0), second.sample(200, 0))
     assert first.report()["on_gpu"] == 1
     assert torch.cuda.get_rng_state().equal(before)
@@ -61,28 +60,6 @@ def test_on_a_gpu_the_loop_never_waits_for_the_host(name):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert len(model.sample(10, 0)) == 10
-
-
-@needs_gpu
-@pytest.mark.parametrize(
-    ("name", "params"),
-    [
-        *((name, {}) for name in NEURAL if name not in PRIVATE),
-        ("tabfair-gan", {"fairness": 2}),
-        ("tt-gan", {"attention": "rows"}),
-    ],
-)
-def test_replayed_steps_give_the_table_that_plain_ones_do(name, params, monkeypatch):
-    """Each epoch ends with a short batch, and the roles bring in the steps that depend on them."""
-    data = load_dataset({"name": "t", "data": cohort(110), "target": "died", "sensitive": "female"})
-
-    def table():
-        settings = {"context": Context("cuda"), "updates": 40, "batch_size": 20, **params}
-        return fitted(name, data.frame, data.schema, **settings).sample(200, 0)
-
-    replayed = table()
-    monkeypatch.setattr(training, "Replayed", lambda step, noise: step)
-    pd.testing.assert_frame_equal(replayed, table())
 
 
 @needs_gpu

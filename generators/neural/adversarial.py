@@ -90,9 +90,8 @@ class Adversarial(Neural):
         return -critic(fake, game.noise).mean()
 
     def play(self, game: Game, count: int) -> None:
-        update = game.training.repeated(game.update)
         for _ in game.training.updates(count):
-            update()
+            game.update()
 
     def train(self, rows: core.Rows, training: core.Training) -> None:
         self.contest(Game(self, rows, training))

@@ -94,16 +94,11 @@ class CTABGANPlus(Convolutional):
         weights = game.training.weights()
         auxiliary = Auxiliary(weights, target, self._layout.width, target[0] < self._layout.scalars)
         optimiser = core.Adam(weights, self.discriminator_lr, self.betas, self.discriminator_decay)
-
-        @game.training.repeated
-        def update() -> None:
+        for _ in game.training.updates(count):
             game.update()
             optimiser.step(auxiliary.loss(game.last_real, game.noise))
             with weights.held():
                 game.generator_optimiser.step(auxiliary.loss(game.fake().rows, game.noise))
-
-        for _ in game.training.updates(count):
-            update()
 
     def _target_columns(self) -> list[int]:
         """Of a numeric target, its scalar and then its modes."""

@@ -80,15 +80,10 @@ class Flow(Neural):
         optimiser = core.Adam(weights, self.learning_rate)
         average = core.Average(weights, AVERAGING)
         count = self.budget(-(-len(rows) // self.batch_size))
-
-        @training.repeated
-        def gradients() -> list[core.Tensor]:
-            batch = learnt[noise.indices(len(learnt), self.batch_size)]
-            return optimiser.gradients(self._loss(*self._blend(rows, batch, noise)))
-
         for done in training.updates(count):
             optimiser.rate = self.learning_rate * (1 + math.cos(math.pi * done / count)) / 2
-            optimiser.descend(gradients())
+            batch = learnt[noise.indices(len(learnt), self.batch_size)]
+            optimiser.step(self._loss(*self._blend(rows, batch, noise)))
             average.update()
             if (count - 1 - done) % -(-count // CHECKS) == 0:
                 average.judge(lambda: self._loss(*trial))

@@ -51,15 +51,10 @@ def _guesses(numbers: Floats, rows: Ints, training: core.Training, updates: int)
         return heads(decoder(code.expand(x.shape[1], -1, -1).contiguous()))
 
     optimiser = core.Adam(weights, 5e-3)
-
-    @training.repeated
-    def update() -> None:
+    for _ in training.updates(updates, reported=False):
         batch = noise.indices(len(x), BATCH)
         shown = observed[batch] * (noise.uniform(BATCH, x.shape[1]) > HIDDEN_SHARE)
         optimiser.step(((restored(x[batch], shown) - x[batch]).square() * observed[batch]).mean())
-
-    for _ in training.updates(updates, reported=False):
-        update()
     with core.untracked():
         parts = [restored(x[at], observed[at]) for at in weights.constant(rows).split(_ROWS_A_PASS)]
     return np.asarray(core.join(*parts, dim=0).cpu().numpy(), float)

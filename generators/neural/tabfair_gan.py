@@ -66,11 +66,10 @@ class TabFairGAN(Adversarial):
             rates = joint[:, 0] / (joint.sum(1) + 1e-6)
             return self.fairness * (rates[0] - rates[1]).abs()
 
-        plainly, fairly = map(game.training.repeated, (game.update, lambda: game.update(gap)))
         for done in game.training.updates(count):
             fair = done >= count * (1 - self.fair_share)
             game.generator_optimiser.rate = self.generator_lr / (2 if fair else 1)
-            (fairly if fair else plainly)()
+            game.update(gap if fair else None)
 
     def _pair(self, role: str, name: str | None) -> slice:
         """Where the two levels of a binary column stand in a row."""

@@ -45,15 +45,11 @@ class TVAE(Neural):
         self._decoder = core.Dense(weights, [latent, *self.decompress_dims, width])
         self._deviations = weights.full(0.1, self._layout.scalars)
         optimiser = core.Adam(weights, self.learning_rate, decay=self.l2scale)
-
-        @training.repeated
-        def update(chosen: core.Tensor) -> None:
-            optimiser.step(self.loss(encoder, rows[chosen], rows.positions[chosen], noise))
-            self._deviations.detach().clamp_(0.01, 1)
-
         batches = rows.shuffled(self.batch_size, noise)
         for _ in training.updates(self.budget(-(-len(rows) // self.batch_size))):
-            update(next(batches))
+            chosen = next(batches)
+            optimiser.step(self.loss(encoder, rows[chosen], rows.positions[chosen], noise))
+            self._deviations.detach().clamp_(0.01, 1)
 
     def loss(
         self, encoder: core.Dense, real: core.Tensor, positions: core.Tensor, noise: core.Noise

@@ -54,9 +54,7 @@ class PrivateGAN(Private, Adversarial):
     def fit(
         self, data: pd.DataFrame, schema: Schema, seed: int, context: Context | None = None
     ) -> None:
-        # Each step takes new noise from the host, so none can be replayed.
-        training = core.Training(seed, context or Context(), replays=False)
-        rng = np.random.default_rng(seed)
+        rng, training = np.random.default_rng(seed), core.Training(seed, context or Context())
         ledger, schema = self.ledger(seed, context), public(schema)
         with core.tuned_process():
             self.fit_encoders(

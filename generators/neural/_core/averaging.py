@@ -13,12 +13,12 @@ class Average:
         self._live = [tensor.detach() for tensor in weights.tensors]
         self._average, self._best = ([t.clone() for t in self._live] for _ in range(2))
         self._least = self._live[0].new_full((), torch.inf)
-        self._decay, self._updates = decay, self._least.new_zeros((), dtype=torch.float64)
+        self._decay, self._updates = decay, 0
 
     def update(self) -> None:
         self._updates += 1
         # Early on it forgets faster, or a short fit would keep its random start.
-        share = (9 / (self._updates + 8)).clamp(min=1 - self._decay).float()
+        share = max(1 - self._decay, 9 / (self._updates + 8))
         for average, live in zip(self._average, self._live, strict=True):
             average.lerp_(live, share)
 

@@ -1,6 +1,6 @@
 """The optimiser, and the loop that every method trains in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -11,7 +11,6 @@ from ...contract import Context
 from .kernels import Tensor
 from .layers import Weights
 from .noise import Noise
-from .replaying import Replayed
 
 UPDATES_BETWEEN_CHECKS = 50
 
@@ -61,21 +60,16 @@ class Adam:
 class Training:
     """One fit: its random stream, its networks, and the count of its updates."""
 
-    def __init__(self, seed: int, context: Context, replays: bool = True) -> None:
+    def __init__(self, seed: int, context: Context) -> None:
         if context.device.startswith("cuda") and not torch.cuda.is_available():
             raise InputError("torch finds no CUDA device here. Use the device `cpu`.")
         self.noise, self._progress = Noise(seed, context.device), context.progress
         self.device = self.noise.device
-        self._replays = replays and self.device.type == "cuda"
         self._networks: list[Weights] = []
 
     def weights(self) -> Weights:
         self._networks.append(Weights(self.noise))
         return self._networks[-1]
-
-    def repeated(self, step: Callable[..., Any]) -> Callable[..., Any]:
-        """`step` as it is fastest to call many times. It must keep to what `Replayed` asks."""
-        return Replayed(step, self.noise) if self._replays else step
 
     def updates(self, count: int, reported: bool = True) -> Iterator[int]:
         """Counts the updates, and then ends the training of the networks made so far."""
