@@ -3,10 +3,10 @@
 With `fairness` above 0, the last updates also shrink the gap in the target's rate between the two
 groups of the first sensitive column. The authors' code takes the signed gap, which can overshoot
 parity, and divides it by the batch size; we take the absolute gap as it is. We also train on all
-rows, and keep the networks at least 64 units wide.
+rows, and keep the networks, which are as wide as a row, from 64 to 512 units.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -19,11 +19,15 @@ from .adversarial import RATES, Adversarial, Batch, FromNoise, Game, Network
 from .base import neural_traits
 from .coders import Coder, Quantiles
 
-NARROWEST = 64
+NARROWEST, WIDEST = 64, 512
 TRAITS = neural_traits(20, **RATES, batch_size=[64, 128, 256, 512], discriminator_steps=Span(1, 5))
 
 
-@generator("tabfair-gan", TRAITS)
+def _units(width: int) -> int:
+    return min(max(width, NARROWEST), WIDEST)
+
+
+@generator("tabfair-gan", replace(TRAITS, version=2))
 @dataclass
 class TabFairGAN(Adversarial):
     """A Wasserstein GAN on quantiles, which can be made to remove a group's disadvantage."""
@@ -40,11 +44,11 @@ class TabFairGAN(Adversarial):
         return Quantiles(observed, column.kind is Kind.CONTINUOUS)
 
     def network(self, weights: core.Weights, condition_width: int) -> Network:
-        units = max(self._layout.width, NARROWEST)
+        units = _units(self._layout.width)
         return FromNoise(weights, [units, units, self._layout.width])
 
     def critics(self, weights: core.Weights, width: int) -> list[tuple[core.Critic, slice]]:
-        units = max(width, NARROWEST)
+        units = _units(width)
         return [(core.DenseCritic(weights, [width, units, units], outputs=0), slice(None))]
 
     def scalars(self, outputs: core.Tensor) -> core.Tensor:
