@@ -1,5 +1,5 @@
 # Kang, Ko and Ryu 2024: do bins and a converter help a GAN to keep a model of cancer mortality?
-# The four converters of a GAN share one fit. For equal budgets, add --updates 2000.
+# The four converters of a GAN share one fit. For equal budgets, add --updates 1000.
 generators:
   - ctgan
   - name: ctgan + random-forest
