@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALLED := $(VENV)/installed
+# pip compiles nothing, so that only the modules in use are compiled, and only once.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test browser chaos lint docs bench constraints
 
