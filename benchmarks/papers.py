@@ -58,7 +58,7 @@ def bouvarel(folder):
     rates = synthgrid.error_rates(folder).query("generator != 'independent'")
     measures = ["studies", "lacking", "bias", "mean_se", "empirical_se"]
     measures += ["false_positive_rate", "power", "coverage"]
-    show("Error rates", rates.set_index(["dataset", "generator", "variant"])[measures])
+    show("Error rates", rates.set_index(["task", "dataset", "generator", "variant"])[measures])
     kept = synthgrid.load(folder).query("metric in ['pairs', 'patients_lost']")
     show("Patients", kept.pivot_table("value", ["dataset", "generator", "variant"], "metric"), 4)
 

@@ -18,4 +18,5 @@ datasets:
   - {use: sim-h1b, params: {treated: 0.2, effect: 0.5}}
 tasks:
   - {use: matching, params: {calibrated: false, pool: 50000}}
+  - {name: quarter-weight, use: matching, params: {calibrated: false, pool: 50000, weight: 0.25}}
 seeds: 1000

@@ -222,6 +222,15 @@ def test_all_that_is_declared_has_a_row(kind):
     assert {record["name"] for record in catalogue(kind, installed=False)} <= names
 
 
+@pytest.mark.parametrize("study", ["el-kababji", "kabir", "kang", "bouvarel"])
+def test_each_study_has_the_cells_that_its_page_says(study):
+    spec = read_yaml(ROOT / f"examples/{study}.yaml")
+    if study == "kabir":  # Its tables are downloads.
+        spec["datasets"] = ["colon", "gbsg", "pbc"][: len(spec["datasets"])]
+    stated = re.search(rf"examples/{study}\.yaml.*?` \| ([\d,]+) \|", TEXTS["papers"])
+    assert f"{synthgrid.dry_run(spec).cells:,}" == stated[1]
+
+
 def test_page_README(ray, follow):
     ranked, reported, started = follow().printed
     assert all(name in ranked for name in ("bootstrap", "gaussian-copula", "real (control)"))
