@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALLED := $(VENV)/installed
@@ -19,7 +19,7 @@ demo: install
 
 test:
 	@$(MAKE) --no-print-directory -j 2 lint browser
-	"$(BIN)/pytest" -n 2 --dist loadfile
+	"$(BIN)/pytest" -n 2 --dist loadfile --no-loadscope-reorder
 
 browser:
 	@for name in chromium chromium-browser chrome google-chrome google-chrome-stable; do \

@@ -1,5 +1,6 @@
 # Bouvarel et al. 2025: hybrid matching as published, on all the paper's simulated scenarios.
 # `calibrated: true` adds the variants that keep their error rate, and takes 50 times as long.
+# On two cores, add --updates 300.
 generators:
   - sequential-trees
   - {use: ctgan, only: {datasets: [sim-h0a], seeds: 200}}

@@ -1,5 +1,5 @@
 # Kabir, Nayem and Tomforde 2025: ten GANs on three large tables, for fidelity and privacy.
-# The defaults are the full study, which wants a GPU. On a laptop, add --updates 1000.
+# The defaults are the full study, which wants a GPU. On a CPU, add --updates 1000.
 # The tables are downloaded on first use. For a local copy: {use: adult, path: FILE}.
 generators:
   - gan

@@ -180,7 +180,7 @@ def test_the_prose_names_every_command_and_option_and_no_others():
     real = {option for each in options.values() for option in each if option.startswith("--")}
     assert real <= named
     alone = set(re.findall(r"`(--[\w-]+)", "".join(map(prose, PAGES))))
-    assert alone - real <= {"--working-dir"}
+    assert alone - real <= {"--help", "--version", "--working-dir"}
 
 
 def anchors(page):

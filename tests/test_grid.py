@@ -475,12 +475,13 @@ def test_a_part_must_lie_within_the_grid(run, generator, message):
 
 
 def test_updates_budget_the_generators_whose_entries_set_none(tmp_path):
-    own = {"name": "own", "use": "tvae", "params": {"epochs": 1}}
-    swept = {"use": "tvae", "sweep": {"updates": [1]}}
+    tvae = {"use": "tvae", "resources": {"gpu": 0}}
+    own = {**tvae, "name": "own", "params": {"epochs": 1}}
+    swept = {**tvae, "sweep": {"updates": [1]}}
     spec = {"datasets": [entry()], "tasks": [{"use": "quality", "params": {"metrics": "validity"}}]}
-    spec |= {"generators": ["bootstrap", "tvae", own, swept], "seeds": 1}
+    spec |= {"generators": ["bootstrap", tvae, own, swept], "seeds": 1}
     assert synthgrid.run(spec, tmp_path, updates=3, progress=False).computed == 6
-    spec["generators"][1] = {"use": "tvae", "params": {"updates": 3}}
+    spec["generators"][1] = {**tvae, "params": {"updates": 3}}
     assert synthgrid.run(spec, tmp_path, progress=False).computed == 0
 
 
@@ -510,6 +511,7 @@ def test_converters_share_one_fit_and_score_as_they_would_alone(run, tmp_path, g
     tasks = [{"use": "quality", "params": {"metrics": ["column_shapes", "pair_trends"]}}]
     shared = run(generators=generators, tasks=tasks, seeds=1)
     assert (log.read_text(), shared.status.failed) == ("..", 0)
+    generators = [{**generator, "resources": {"gpu": 0}} for generator in generators]
     alone = run("alone", keep_tables=True, generators=generators, tasks=tasks, seeds=1)
     assert log.read_text() == "....."
     pd.testing.assert_frame_equal(untimed(shared.scores), untimed(alone.scores))

@@ -68,10 +68,22 @@ def stalled(folder, out, start=COMMAND):
         process.communicate()
 
 
+def assert_private(process, family, temp):
+    sockets = [s for member in alive([process, *family]) for s in member.net_connections()]
+    assert sum(s.status == psutil.CONN_LISTEN for s in sockets) >= 4
+    for end in (end for s in sockets for end in (s.laddr, s.raddr) if end):
+        address = ipaddress.ip_address(end.ip)
+        assert (getattr(address, "ipv4_mapped", None) or address).is_loopback
+    # The dashboard's process is the one that probes for a cloud.
+    assert not any("dashboard.py" in " ".join(member.cmdline()) for member in alive(family))
+    assert temp.stat().st_mode & 0o777 == 0o700
+
+
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill -9"])
 def test_a_stopped_run_leaves_nothing_behind_and_resumes(study, tmp_path, how):
     folder, expected = study
     with stalled(folder, tmp_path) as (process, family, temp):
+        assert_private(process, family, temp)
         if how == "Ctrl-C":
             os.killpg(process.pid, signal.SIGINT)
             assert process.wait(60) == 130
@@ -92,20 +104,12 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(study, tmp_path, how):
     assert len(pd.read_parquet(tmp_path / "scores")) == len(scores)
 
 
-@pytest.mark.parametrize("first", ["pass", "import ray"])
-def test_a_live_run_is_on_loopback_only_and_holds_its_folder(study, tmp_path, first):
+def test_a_live_run_is_on_loopback_only_and_holds_its_folder(study, tmp_path):
+    """Also if Ray was imported before the guards were set."""
     folder, expected = study
-    start = [sys.executable, "-c", f"{first}; from synthgrid.harness.cli import app; app()"]
+    start = [sys.executable, "-c", "import ray; from synthgrid.harness.cli import app; app()"]
     with stalled(folder, tmp_path, start) as (process, family, temp):
-        sockets = [s for member in alive([process, *family]) for s in member.net_connections()]
-        assert sum(s.status == psutil.CONN_LISTEN for s in sockets) >= 4
-        for end in (end for s in sockets for end in (s.laddr, s.raddr) if end):
-            address = ipaddress.ip_address(end.ip)
-            assert (getattr(address, "ipv4_mapped", None) or address).is_loopback
-        # The dashboard's process is the one that probes for a cloud.
-        assert not any("dashboard.py" in " ".join(member.cmdline()) for member in alive(family))
-        assert temp.stat().st_mode & 0o777 == 0o700
-
+        assert_private(process, family, temp)
         second = command("run", folder / "spec.yaml", "--out", tmp_path)
         assert second.returncode == 2
         assert "another run is writing" in second.stderr
