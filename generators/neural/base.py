@@ -23,9 +23,11 @@ GPU_SHARE = 0.125
 """A fit's small kernels leave most of a GPU idle, so eight fits share one."""
 
 
-def neural_traits(seconds: float, **space: Span | list[Any]) -> Traits:
+def neural_traits(
+    seconds: float, *, version: int = Traits.version, **space: Span | list[Any]
+) -> Traits:
     loaded = ("scipy.special", *(f"{core.__name__}.{m}" for m in ("training", "loops", "product")))
-    return Traits(imports=loaded, seconds=seconds, gpu=GPU_SHARE, space=space)
+    return Traits(version=version, imports=loaded, seconds=seconds, gpu=GPU_SHARE, space=space)
 
 
 @dataclass

@@ -6,7 +6,7 @@ parity, and divides it by the batch size; we take the absolute gap as it is. We 
 rows, and keep the networks, which are as wide as a row, from 64 to 512 units.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -20,14 +20,16 @@ from .base import neural_traits
 from .coders import Coder, Quantiles
 
 NARROWEST, WIDEST = 64, 512
-TRAITS = neural_traits(20, **RATES, batch_size=[64, 128, 256, 512], discriminator_steps=Span(1, 5))
+TRAITS = neural_traits(
+    20, version=2, **RATES, batch_size=[64, 128, 256, 512], discriminator_steps=Span(1, 5)
+)
 
 
 def _units(width: int) -> int:
     return min(max(width, NARROWEST), WIDEST)
 
 
-@generator("tabfair-gan", replace(TRAITS, version=2))
+@generator("tabfair-gan", TRAITS)
 @dataclass
 class TabFairGAN(Adversarial):
     """A Wasserstein GAN on quantiles, which can be made to remove a group's disadvantage."""

@@ -11,7 +11,7 @@ weights are averaged.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat, PositiveInt
@@ -22,10 +22,10 @@ from .adversarial import Averaging, Network
 from .base import neural_traits
 from .ctgan import SPACE, Conditional, Dropout
 
-TRAITS = neural_traits(140, **SPACE, layers=Span(1, 4), token_dim=[16, 32, 64])
+TRAITS = neural_traits(140, version=2, **SPACE, layers=Span(1, 4), token_dim=[16, 32, 64])
 
 
-@generator("tt-gan", replace(TRAITS, version=2))
+@generator("tt-gan", TRAITS)
 @dataclass
 class TTGAN(Conditional):
     """A conditional GAN with attention between columns. The sizes apply to that form alone."""
