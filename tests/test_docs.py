@@ -178,9 +178,10 @@ def test_the_prose_names_every_command_and_option_and_no_others():
     assert [name for name in COMMANDS if f"`synthgrid {name}" not in TEXTS["running"]] == []
     named = set(re.findall(r"--[a-z][\w-]*", "".join(TEXTS.values())))
     real = {option for each in options.values() for option in each if option.startswith("--")}
+    real |= {"--help", *(option for p in get_command(app).params for option in p.opts)}
     assert real <= named
     alone = set(re.findall(r"`(--[\w-]+)", "".join(map(prose, PAGES))))
-    assert alone - real <= {"--help", "--version", "--working-dir"}
+    assert alone - real <= {"--working-dir"}
 
 
 def anchors(page):
